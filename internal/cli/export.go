@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
-	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/poolspec"
 )
 
 func (a *app) newExport() *cobra.Command {
@@ -24,7 +24,7 @@ func (a *app) newExport() *cobra.Command {
 				return err
 			}
 			a.document = nil
-			return a.terminal.Export(pool.Export(pools))
+			return a.terminal.Export(poolspec.Export(pools))
 		},
 	}
 	a.addTargetFlags(command)

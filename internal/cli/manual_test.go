@@ -138,7 +138,7 @@ func meaning(p pool.Property) string {
 	if p.Why != "" {
 		text += " (" + p.Why + ")"
 	}
-	if p.Sticks {
+	if p.Irremovable {
 		text += " (removing it needs a new pool)"
 	}
 	return text

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/poolspec"
 )
 
 // addPoolFlags derives a flag from each row of the property table.
@@ -98,7 +99,7 @@ func (a *app) poolEdits(flags *pflag.FlagSet) ([]pool.Edit, error) {
 
 func (a *app) flagEdits(flags *pflag.FlagSet, name string) ([]pool.Edit, error) {
 	if name == "set" || name == "unset" {
-		read := map[string]func(string, bool) ([]pool.Edit, error){"set": pool.SetEdits, "unset": pool.UnsetEdits}[name]
+		read := map[string]func(string, bool) ([]pool.Edit, error){"set": poolspec.SetEdits, "unset": poolspec.UnsetEdits}[name]
 		given, _ := flags.GetStringArray(name)
 		return collect(given, func(word string) ([]pool.Edit, error) { return read(word, a.options.apiVersion != "") })
 	}
@@ -111,9 +112,9 @@ func (a *app) flagEdits(flags *pflag.FlagSet, name string) ([]pool.Edit, error) 
 	switch {
 	case !hasWords:
 		on, _ := flags.GetBool(name)
-		return property.FlagEdits([]string{strconv.FormatBool(on == (name == property.Flag))})
+		return poolspec.FlagEdits(property, []string{strconv.FormatBool(on == (name == property.Flag))})
 	case property.Syntax.TakesWords():
-		return property.FlagEdits(value.given)
+		return poolspec.FlagEdits(property, value.given)
 	default:
 		return collect(value.given, func(word string) ([]pool.Edit, error) { return a.wordEdits(property, word) })
 	}
@@ -124,13 +125,13 @@ func (a *app) wordEdits(property pool.Property, word string) ([]pool.Edit, error
 		if isBlank(word) {
 			return nil, fmt.Errorf("the value is empty: to remove the property, use --unset %s", property.Path)
 		}
-		return property.FlagEdits([]string{word})
+		return poolspec.FlagEdits(property, []string{word})
 	}
 	text, err := a.readText(word, smallFileLimit)
 	if err != nil {
 		return nil, err
 	}
-	edits, err := property.FlagEdits([]string{string(text)})
+	edits, err := poolspec.FlagEdits(property, []string{string(text)})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", word, err)
 	}

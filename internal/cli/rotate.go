@@ -13,6 +13,7 @@ import (
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/poolspec"
 	"github.com/aksrotate/aksrotate/internal/render"
 	"github.com/aksrotate/aksrotate/internal/rotate"
 	"github.com/aksrotate/aksrotate/internal/terraform"
@@ -154,7 +155,7 @@ func (a *app) fromFlags(request *plan.Request, flags *pflag.FlagSet, o rotateOpt
 func (a *app) fromPoolsFile(request *plan.Request, path string) error {
 	text, err := a.readText(path, smallFileLimit)
 	if err == nil {
-		request.Pools, err = pool.ParseFile(text)
+		request.Pools, err = poolspec.ParseFile(text)
 	}
 	if err != nil {
 		return fmt.Errorf("pools file %s: %w", path, err)

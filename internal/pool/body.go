@@ -14,7 +14,7 @@ type Write struct {
 
 // CreateBody returns the request that creates the pool.
 func (p Pool) CreateBody() (Write, error) {
-	return withSpotMarks(p, false).Settings().body()
+	return withSpotLabelAndTaint(p, false).Settings().body()
 }
 
 // UpdateBody returns the request that gives an existing pool these settings.

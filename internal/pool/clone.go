@@ -22,12 +22,12 @@ func (p Pool) Clone() Pool {
 	if p.Version() == "" {
 		return p.Settings()
 	}
-	// An alias such as 1.33 would pick the newest patch, and so upgrade unasked.
+	// An alias such as 1.33 would pick the newest patch, which would be an upgrade that nobody asked for.
 	return p.Settings().With(Edit{Version, p.Version()})
 }
 
-// Renamed returns the pool under another name. A user's agentpool label would then break
-// its nodes (hashicorp/terraform-provider-azurerm#28636), so that goes.
+// Renamed returns the pool under another name. It drops a user-set agentpool label, which
+// would break the new nodes (hashicorp/terraform-provider-azurerm#28636).
 func (p Pool) Renamed(name string) Pool {
 	renamed := p.With(Edit{Path: Labels + "." + legacyPoolLabel})
 	renamed.Name = name
@@ -47,4 +47,25 @@ func (p Pool) WithoutReservedLabels() Pool {
 // WithVersionOf returns the pool at the exact version that another runs.
 func (p Pool) WithVersionOf(other Pool) Pool {
 	return p.With(Edit{Version, other.Version()}, Edit{currentVersion, other.Version()})
+}
+
+// UserSettings returns the pool without what AKS, its autoscaler or a run put there.
+func (p Pool) UserSettings() Pool {
+	p = p.Settings().With(OwnedBy(""))
+	if p.IsSpot() {
+		p = withSpotLabelAndTaint(p, false)
+	}
+	for key := range p.Properties.StringMap(Labels) {
+		if reservedLabel(key) {
+			p = p.With(Edit{Path: Labels + "." + key})
+		}
+	}
+	if p.Autoscaled() {
+		return p.With(Edit{Path: Count})
+	}
+	if p.Properties.Get(MinCount) != nil || p.Properties.Get(MaxCount) != nil {
+		// Azure may hold bounds without the autoscaler, but no request may ask for that.
+		return p.With(Edit{Path: AutoScaling}, Edit{Path: MinCount}, Edit{Path: MaxCount})
+	}
+	return p
 }

@@ -19,7 +19,7 @@ type Change struct {
 
 // Diff lists the settings that differ, sorted by path.
 func Diff(before, after Pool) []Change {
-	from, to := before.inForce(), after.inForce()
+	from, to := before.effective(), after.effective()
 	var changes []Change
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(from.Paths(), to.Paths())))) {
 		if Same(path, from.Get(path), to.Get(path)) {
@@ -31,15 +31,15 @@ func Diff(before, after Pool) []Change {
 	return changes
 }
 
-// inForce is the settings as the nodes have them. After a failed upgrade, the version that a pool asks for is not the one that it runs.
-func (p Pool) inForce() Document {
-	if running := p.Properties.Text(currentVersion); running != "" && !standsFor(p.Properties.Get(Version), running) {
+// effective returns the settings that the nodes really have. After a failed upgrade, the version that a pool asks for is not the one that it runs.
+func (p Pool) effective() Document {
+	if running := p.Properties.Text(currentVersion); running != "" && !matchesVersion(p.Properties.Get(Version), running) {
 		p = p.With(Edit{Version, running})
 	}
 	return p.Settings().Properties
 }
 
-// Drift is Diff without the count of an autoscaled pool, which nobody chose.
+// Drift is Diff without the count of an autoscaled pool, which the autoscaler changes all the time.
 func Drift(before, after Pool) []Change {
 	return slices.DeleteFunc(Diff(before, after), func(c Change) bool { return c.Property == Count && after.Autoscaled() })
 }
@@ -59,9 +59,9 @@ func classify(path string, p Pool, to any) (Effect, string) {
 	switch {
 	case !known:
 		return Replace, "this release does not know the property, and a new pool is safe for any"
-	case path == Version && standsFor(to, p.Version()):
+	case path == Version && matchesVersion(to, p.Version()):
 		return InPlace, "the nodes already run this version"
-	case property.Sticks && to == nil && p.Properties.Get(path) != 0.0:
+	case property.Irremovable && to == nil && p.Properties.Get(path) != 0.0:
 		return Replace, "Azure can change it in place, but cannot remove it"
 	case property.Effect == Roll && p.IsWindows() && path != Version:
 		return Replace, "Azure cannot change it on a Windows pool"
@@ -77,8 +77,11 @@ func Same(path string, a, b any) bool {
 		a, b = orDefault(a, property.Default), orDefault(b, property.Default)
 	}
 	fold := ignoresCase(path)
-	return canonical(copyValue(a), fold) == canonical(copyValue(b), fold)
+	return canonical(Normalize(a), fold) == canonical(Normalize(b), fold)
 }
+
+// IsEmpty reports whether a value is null, "", or an empty list or map, all of which Azure reads as unset.
+func IsEmpty(value any) bool { return canonical(value, false) == "" }
 
 func orDefault(value, fallback any) any {
 	if value == nil || value == "" {
@@ -88,8 +91,8 @@ func orDefault(value, fallback any) any {
 }
 
 func ignoresCase(path string) bool {
-	known := shapeAt(path)
-	return known != nil && known.values != nil || strings.HasSuffix(strings.ToLower(path), "id") && !within(path, Labels) && !within(path, Tags) ||
+	known := SchemaAt(path)
+	return known != nil && known.Values != nil || strings.HasSuffix(strings.ToLower(path), "id") && !Within(path, Labels) && !Within(path, Tags) ||
 		slices.Contains([]string{VMSize, manualScale, autoScale, "networkProfile.applicationSecurityGroups"}, path)
 }
 

@@ -10,9 +10,9 @@ import (
 // so that settings newer than the SDK survive. Values are those of encoding/json.
 type Document map[string]any
 
-// splitPath cuts a dotted path. Label and tag keys hold dots themselves, so
+// SplitPath cuts a dotted path. Label and tag keys hold dots themselves, so
 // everything after those two maps is one key.
-func splitPath(path string) []string {
+func SplitPath(path string) []string {
 	if head, key, nested := strings.Cut(path, "."); nested && (strings.EqualFold(head, Labels) || strings.EqualFold(head, Tags)) {
 		return []string{head, key}
 	}
@@ -22,7 +22,7 @@ func splitPath(path string) []string {
 // Get returns the value at a dotted path, or nil when it is unset.
 func (d Document) Get(path string) any {
 	var value any = map[string]any(d)
-	for _, key := range splitPath(path) {
+	for _, key := range SplitPath(path) {
 		object, _ := value.(map[string]any)
 		value = object[key]
 	}
@@ -69,9 +69,9 @@ func (d Document) StringMap(path string) map[string]string {
 	return texts
 }
 
-// set stores a value. Nil removes the path, and the objects that this leaves empty.
-func (d Document) set(path string, value any) {
-	setKeys(d, splitPath(path), copyValue(value))
+// Set stores a value. Nil removes the path, and the objects that this leaves empty.
+func (d Document) Set(path string, value any) {
+	setKeys(d, SplitPath(path), Normalize(value))
 }
 
 func setKeys(object map[string]any, keys []string, value any) {
@@ -97,15 +97,15 @@ func setKeys(object map[string]any, keys []string, value any) {
 	object[key] = value
 }
 
-// copyValue makes a deep copy without null members. It also turns the Go values
-// that callers find natural into those of encoding/json.
-func copyValue(value any) any {
+// Normalize makes a deep copy without null members, in which int, []string and
+// map[string]string have become the types of encoding/json.
+func Normalize(value any) any {
 	switch typed := value.(type) {
 	case map[string]any:
 		object := make(map[string]any, len(typed))
 		for key, member := range typed {
 			if member != nil {
-				object[key] = copyValue(member)
+				object[key] = Normalize(member)
 			}
 		}
 		return object
@@ -128,13 +128,13 @@ func copyValue(value any) any {
 func copyList[T any](items []T) []any {
 	list := make([]any, len(items))
 	for i, item := range items {
-		list[i] = copyValue(item)
+		list[i] = Normalize(item)
 	}
 	return list
 }
 
 func (d Document) clone() Document {
-	object, _ := copyValue(map[string]any(d)).(map[string]any)
+	object, _ := Normalize(map[string]any(d)).(map[string]any)
 	return object
 }
 
@@ -148,7 +148,7 @@ func appendPaths(paths []string, prefix string, object map[string]any) []string 
 	for _, key := range slices.Sorted(maps.Keys(object)) {
 		path := prefix + key
 		child, nested := object[key].(map[string]any)
-		if nested && !replacedWhole(path) {
+		if nested && !isUserKeyedMap(path) {
 			paths = appendPaths(paths, path+".", child)
 		} else if object[key] != nil {
 			paths = append(paths, path)
@@ -157,13 +157,13 @@ func appendPaths(paths []string, prefix string, object map[string]any) []string 
 	return paths
 }
 
-// replacedWhole reports whether a path holds a map whose keys the user chooses.
-func replacedWhole(path string) bool {
-	known := shapeAt(path)
-	return known != nil && known.kind == kindMap
+// isUserKeyedMap reports whether a path holds a map whose keys the user chooses.
+func isUserKeyedMap(path string) bool {
+	known := SchemaAt(path)
+	return known != nil && known.Kind == KindMap
 }
 
-// within reports whether path is root or lies below it.
-func within(path, root string) bool {
+// Within reports whether path is root or lies below it.
+func Within(path, root string) bool {
 	return path == root || strings.HasPrefix(path, root+".")
 }

@@ -16,10 +16,10 @@ const (
 	reservedName     = "aksmanagedap"
 )
 
-var (
-	namePattern = regexp.MustCompile(`^[a-z][a-z0-9]*$`)
-	hashSuffix  = regexp.MustCompile(`[0-9][0-9a-f]{3}$`)
-)
+// NamePattern matches a pool name of any length.
+var NamePattern = regexp.MustCompile(`^[a-z][a-z0-9]*$`)
+
+var hashSuffix = regexp.MustCompile(`[0-9][0-9a-f]{3}$`)
 
 func nameLimit(windows bool) int {
 	if windows {
@@ -31,7 +31,7 @@ func nameLimit(windows bool) int {
 // CheckName says what is wrong with a name for a new pool.
 func CheckName(name string, windows bool) error {
 	switch {
-	case !namePattern.MatchString(name):
+	case !NamePattern.MatchString(name):
 		return fmt.Errorf("%q is not a pool name: use lowercase letters and digits, starting with a letter", name)
 	case windows && len(name) > windowsNameLimit:
 		return fmt.Errorf("%q is too long for a Windows pool: use at most %d characters", name, windowsNameLimit)
@@ -47,7 +47,7 @@ func withSuffix(base, suffix string, windows bool) string {
 	return base[:min(len(base), nameLimit(windows)-len(suffix))] + suffix
 }
 
-// TempName returns a name, not among those taken, for the pool that stands in for another.
+// TempName returns an unused name for the temporary pool that holds the pods while a pool is recreated.
 func TempName(name string, windows bool, taken []string) string {
 	temp := withSuffix(name, "tmp", windows)
 	for n := 2; temp == name || slices.Contains(taken, temp); n++ {
@@ -62,7 +62,7 @@ func TempName(name string, windows bool, taken []string) string {
 func (r Request) HashedName(windows bool) string {
 	settings := make([]string, len(r.Edits))
 	for i, edit := range r.Edits {
-		settings[i] = edit.Path + canonical(copyValue(edit.Value), ignoresCase(edit.Path))
+		settings[i] = edit.Path + canonical(Normalize(edit.Value), ignoresCase(edit.Path))
 	}
 	slices.Sort(settings)
 	base := r.Pool[:1] + hashSuffix.ReplaceAllString(r.Pool[1:], "")

@@ -96,9 +96,9 @@ func Find(pools []Pool, name string) (Pool, bool) {
 func (p Pool) With(edits ...Edit) Pool {
 	properties := p.Properties.clone()
 	for _, edit := range edits {
-		properties.set(edit.Path, edit.Value)
-		if edit.Path == Version && !standsFor(edit.Value, properties.Text(currentVersion)) {
-			properties.set(currentVersion, nil)
+		properties.Set(edit.Path, edit.Value)
+		if edit.Path == Version && !matchesVersion(edit.Value, properties.Text(currentVersion)) {
+			properties.Set(currentVersion, nil)
 		}
 	}
 	return Pool{Name: p.Name, Properties: properties}
@@ -151,8 +151,8 @@ func (p Pool) Version() string {
 	return cmp.Or(p.Properties.Text(currentVersion), p.Properties.Text(Version))
 }
 
-// standsFor reports whether a value is a version or an alias of it, as 1.33 is of 1.33.2.
-func standsFor(value any, version string) bool {
+// matchesVersion reports whether a value is a version or an alias of it, as 1.33 is of 1.33.2.
+func matchesVersion(value any, version string) bool {
 	alias, _ := value.(string)
 	return alias != "" && strings.HasPrefix(version+".", alias+".")
 }
@@ -160,8 +160,8 @@ func standsFor(value any, version string) bool {
 // Settings returns the pool without what the server sets.
 func (p Pool) Settings() Pool {
 	settings := p.With()
-	for _, path := range serverSet {
-		settings.Properties.set(path, nil)
+	for _, path := range readOnlyPaths {
+		settings.Properties.Set(path, nil)
 	}
 	return settings
 }

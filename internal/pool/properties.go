@@ -19,13 +19,19 @@ type Syntax int
 const (
 	Scalar      Syntax = iota // one value of the property's type
 	Switch                    // no value; Flag sets true and OffFlag false
-	List                      // items apart by spaces or commas
+	List                      // items separated by spaces or commas
 	Pairs                     // KEY=VALUE items
 	PortRanges                // 80/tcp or 4000-5000/udp items
 	IPTags                    // TYPE=TAG items
 	MembersFile               // a JSON file; each member that it names is set
 	TextFile                  // a file whose text is sent as base64
 )
+
+// TakesWords reports whether the flag takes az's space-separated list.
+func (s Syntax) TakesWords() bool { return s == List || s == Pairs || s == PortRanges || s == IPTags }
+
+// TakesFile reports whether the flag's value is the name of a file.
+func (s Syntax) TakesFile() bool { return s == MembersFile || s == TextFile }
 
 // Property is one row of the table from which flags, files, diffs and the manual derive.
 type Property struct {
@@ -42,16 +48,19 @@ type Property struct {
 	Effect  Effect
 	// Why explains the effect where the usual reason does not hold.
 	Why string
-	// Sticks is set when an update cannot remove the property (Azure/azure-rest-api-specs#27373).
-	Sticks bool
+	// Irremovable is set when an update cannot remove the property (Azure/azure-rest-api-specs#27373).
+	Irremovable bool
 	// Default is what ARM means by leaving the property out, where that is fixed.
 	Default any
 }
 
-// serverSet are read-only, or (powerState) an action and not a setting.
-var serverSet = []string{
+// readOnlyPaths are set by Azure. powerState can be written, but that is an action and not a setting.
+var readOnlyPaths = []string{
 	"provisioningState", currentVersion, "nodeImageVersion", "eTag", "status", nodesStatus, "localDNSProfile.state", "powerState",
 }
+
+// IsReadOnly reports whether Azure sets the property at a path, in any letter case.
+func IsReadOnly(path string) bool { return indexFold(readOnlyPaths, path) >= 0 }
 
 func tf(names ...string) []string { return names }
 
@@ -69,9 +78,9 @@ var properties = []Property{
 	{Path: ScaleDownMode, Flag: "scale-down-mode", Help: "what scaling down does to a machine", Terraform: tf("scale_down_mode"), Effect: InPlace, Default: "Delete"},
 	{Path: MaxSurge, Flag: "max-surge", Help: "extra nodes in AKS's upgrades, as N or P%", Terraform: tf("upgrade_settings.max_surge"), Effect: InPlace},
 	{Path: MaxUnavailable, Flag: "max-unavailable", Help: "nodes down in AKS's upgrades, as N or P%", Terraform: tf("upgrade_settings.max_unavailable"), Effect: InPlace, Default: "0"},
-	{Path: "upgradeSettings.drainTimeoutInMinutes", Flag: "drain-timeout", Help: "minutes per node in AKS's own drains", Terraform: tf("upgrade_settings.drain_timeout_in_minutes"), Effect: InPlace, Sticks: true},
+	{Path: "upgradeSettings.drainTimeoutInMinutes", Flag: "drain-timeout", Help: "minutes per node in AKS's own drains", Terraform: tf("upgrade_settings.drain_timeout_in_minutes"), Effect: InPlace, Irremovable: true},
 	{Path: "upgradeSettings.nodeSoakDurationInMinutes", Flag: "node-soak-duration", Help: "minutes between nodes in AKS's upgrades", Terraform: tf("upgrade_settings.node_soak_duration_in_minutes"), Effect: InPlace},
-	{Path: "upgradeSettings.undrainableNodeBehavior", Flag: "undrainable-node-behavior", Help: "what AKS does with a node it cannot drain", Terraform: tf("upgrade_settings.undrainable_node_behavior"), Effect: InPlace, Sticks: true},
+	{Path: "upgradeSettings.undrainableNodeBehavior", Flag: "undrainable-node-behavior", Help: "what AKS does with a node it cannot drain", Terraform: tf("upgrade_settings.undrainable_node_behavior"), Effect: InPlace, Irremovable: true},
 	{Path: "networkProfile.allowedHostPorts", Flag: "allowed-host-ports", Syntax: PortRanges, Help: "host ports to open, as 80/tcp 4000-5000/udp", Terraform: tf("node_network_profile.allowed_host_ports"), Effect: InPlace},
 	{Path: "networkProfile.applicationSecurityGroups", Flag: "asg-ids", Syntax: List, Help: "application security group ids", Terraform: tf("node_network_profile.application_security_group_ids"), Effect: InPlace},
 
@@ -193,7 +202,7 @@ func Properties() []Property { return slices.Clone(properties) }
 
 // Lookup returns the row that covers a path.
 func Lookup(path string) (Property, bool) {
-	index := slices.IndexFunc(properties, func(p Property) bool { return within(path, p.Path) })
+	index := slices.IndexFunc(properties, func(p Property) bool { return Within(path, p.Path) })
 	if index < 0 {
 		return Property{}, false
 	}
@@ -216,5 +225,5 @@ func (p Property) Reason() string {
 
 // Values lists what the property may be, when that is a fixed set.
 func (p Property) Values() []string {
-	return slices.Concat(shapeAt(p.Path).values, newerValues[p.Path])
+	return SchemaAt(p.Path).AllValues()
 }

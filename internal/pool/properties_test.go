@@ -7,12 +7,12 @@ import (
 )
 
 // leaves lists the paths at which the SDK's models hold a value.
-func leaves(prefix string, s *shape) []string {
-	if s.kind != kindObject {
+func leaves(prefix string, s *Schema) []string {
+	if s.Kind != KindObject {
 		return []string{prefix}
 	}
 	var paths []string
-	for name, member := range s.members {
+	for name, member := range s.Members {
 		paths = append(paths, leaves(strings.TrimPrefix(prefix+"."+name, "."), member)...)
 	}
 	return paths
@@ -20,13 +20,13 @@ func leaves(prefix string, s *shape) []string {
 
 // This fails when an SDK upgrade brings a property that nobody has classified.
 func TestEveryPropertyOfTheSDKIsClassified(t *testing.T) {
-	paths := leaves("", poolShape())
+	paths := leaves("", RootSchema())
 	if len(paths) < 100 {
 		t.Fatalf("only %d paths were read from the SDK's models", len(paths))
 	}
 	for _, path := range paths {
 		if _, classified := Lookup(path); !classified && !slices.Contains(newerPaths, path) &&
-			!slices.ContainsFunc(serverSet, func(root string) bool { return within(path, root) }) {
+			!slices.ContainsFunc(readOnlyPaths, func(root string) bool { return Within(path, root) }) {
 			t.Errorf("%s is in the SDK but not in the property table", path)
 		}
 	}
@@ -35,7 +35,7 @@ func TestEveryPropertyOfTheSDKIsClassified(t *testing.T) {
 func TestEveryRowIsInTheSDKAndHasItsOwnFlags(t *testing.T) {
 	flags := map[string]bool{"": true}
 	for _, property := range Properties() {
-		if known := shapeAt(property.Path); known == nil || known.kind == kindNewer {
+		if known := SchemaAt(property.Path); known == nil || known.Kind == KindUnknown {
 			t.Errorf("%s is not in the SDK", property.Path)
 		}
 		for _, flag := range []string{property.Flag, property.OffFlag, property.Alias, property.Short} {

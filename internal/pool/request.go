@@ -8,13 +8,27 @@ import (
 	"strings"
 )
 
+// Edit sets one path of a pool document. A nil Value unsets it.
+type Edit struct {
+	Path  string `json:"path"`
+	Value any    `json:"value"`
+}
+
+// Contradicts reports whether two edits give one property different values.
+func (e Edit) Contradicts(other Edit) bool {
+	if e.Path == other.Path {
+		return !Same(e.Path, e.Value, other.Value)
+	}
+	return Within(e.Path, other.Path) || Within(other.Path, e.Path)
+}
+
 // Request is what a user asks of one pool.
 type Request struct {
 	Pool  string `json:"pool"`
 	Edits []Edit `json:"edits,omitempty"`
 	// Add creates the pool when it is missing, which is otherwise an error.
 	Add bool `json:"add,omitempty"`
-	// Initial edits count only when the pool is added: the count of an autoscaled pool, say.
+	// Initial edits apply only when the pool is added: the count of an autoscaled pool, say.
 	Initial  []Edit `json:"initial,omitempty"`
 	Recreate bool   `json:"recreate,omitempty"`
 	NewName  string `json:"newName,omitempty"`
@@ -35,7 +49,7 @@ type Resource struct {
 
 // Names reports whether the request edits a path, or one above or below it.
 func (r Request) Names(path string) bool {
-	return slices.ContainsFunc(r.Edits, func(e Edit) bool { return within(e.Path, path) || within(path, e.Path) })
+	return slices.ContainsFunc(r.Edits, func(e Edit) bool { return Within(e.Path, path) || Within(path, e.Path) })
 }
 
 // Equal reports whether two requests ask for the same, in whatever order and spelling.
@@ -75,30 +89,30 @@ const (
 	spotTaint = spotLabel + "=spot:NoSchedule"
 )
 
-// Desired returns the pool as the request wants it, with what Azure adds or
-// forbids as a consequence, or an error that says what is wrong with the request.
+// Desired returns the pool as it should be after the request, including the changes that Azure
+// requires along with it. The error says what is wrong with the request.
 func Desired(live Pool, request Request) (Pool, error) {
 	want := live
-	request.Edits = withFlatScale(request.Edits)
-	want = withRoomForScale(want, request)
+	request.Edits = WithFlatScale(request.Edits)
+	want = withoutConflictingScale(want, request)
 	for _, edit := range request.Edits {
-		// Keeping the live spelling keeps Terraform, which compares case, quiet.
-		if !Same(edit.Path, want.Properties.Get(edit.Path), edit.Value) || isKeyOfSet(edit.Path) || edit.Path == Version {
+		// Keep the live spelling of an equal value: Terraform would see another letter case as a change.
+		if !Same(edit.Path, want.Properties.Get(edit.Path), edit.Value) || isLabelOrTag(edit.Path) || edit.Path == Version {
 			want = want.With(edit)
 		}
 	}
-	want = withConsequences(live, want, request)
+	want = withImpliedEdits(live, want, request)
 	if err := errors.Join(checkSettings(live, want, request)...); err != nil {
 		return Pool{}, fmt.Errorf("pool %s: %w", live.Name, err)
 	}
 	return want, nil
 }
 
-func isKeyOfSet(path string) bool {
+func isLabelOrTag(path string) bool {
 	return strings.HasPrefix(path, Labels+".") || strings.HasPrefix(path, Tags+".")
 }
 
-func withConsequences(live, want Pool, request Request) Pool {
+func withImpliedEdits(live, want Pool, request Request) Pool {
 	var edits []Edit
 	drop := func(paths ...string) {
 		for _, path := range paths {
@@ -127,14 +141,14 @@ func withConsequences(live, want Pool, request Request) Pool {
 	}
 	want = want.With(edits...)
 	if live.IsSpot() || want.IsSpot() {
-		want = withSpotMarks(want, want.IsSpot())
+		want = withSpotLabelAndTaint(want, want.IsSpot())
 	}
 	return want
 }
 
-func withSpotMarks(p Pool, marked bool) Pool {
+func withSpotLabelAndTaint(p Pool, present bool) Pool {
 	taints := p.Properties.Strings(Taints)
-	if !marked {
+	if !present {
 		taints = slices.DeleteFunc(taints, func(taint string) bool { return taint == spotTaint })
 		if len(taints) == 0 {
 			return p.With(Edit{Path: Labels + "." + spotLabel}, Edit{Path: Taints})

@@ -79,10 +79,11 @@ func TestScaleProfilesCanBeSetWhole(t *testing.T) {
 	}
 	for _, from := range []string{one, two} {
 		for _, to := range []string{one, two} {
-			edits, err := SetEdits(manualScale+"="+to, false)
-			if err != nil {
+			var profiles any
+			if err := json.Unmarshal([]byte(to), &profiles); err != nil {
 				t.Fatal(err)
 			}
+			edits := []Edit{{manualScale, profiles}}
 			if want, err := Desired(with(from), Request{Edits: edits}); err != nil || len(Diff(with(to), want)) > 0 {
 				t.Errorf("%s to %s: %v, %+v", from, to, err, Diff(with(to), want))
 			}
@@ -146,59 +147,5 @@ func TestMistakesInARequest(t *testing.T) {
 		if _, err := Desired(parse(t, c.live), Request{Edits: []Edit{c.edit}}); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%v: got %v, want %q", c.edit, err, c.want)
 		}
-	}
-}
-
-func TestFlagSyntaxes(t *testing.T) {
-	for _, c := range []struct {
-		path  string
-		words []string
-		want  string
-	}{
-		{Zones, []string{"1,2", "3", "1"}, `["1","2","3"]`},
-		{Zones, []string{""}, `[]`},
-		{Labels, []string{"a=b,c=d", "e.io/f="}, `{"a":"b","c":"d","e.io/f":""}`},
-		{Tags, []string{"owner=Shop, Inc.", "a=b,c=d", "flag"}, `{"owner":"Shop, Inc.","a":"b","c":"d","flag":""}`},
-		{"networkProfile.allowedHostPorts", []string{"80/tcp,4000-5000/UDP"}, `[{"portStart":80,"portEnd":80,"protocol":"TCP"},{"portStart":4000,"portEnd":5000,"protocol":"UDP"}]`},
-		{"networkProfile.nodePublicIPTags", []string{"RoutingPreference=Internet"}, `[{"ipTagType":"RoutingPreference","tag":"Internet"}]`},
-		{"messageOfTheDay", []string{"hi\r\n"}, `"aGkK"`},
-		{OSSKU, []string{" azurelinux "}, `"AzureLinux"`},
-		{MaxSurge, []string{"3"}, `"3"`},
-		{KubeletConfig, []string{`{"CPUManagerPolicy":"STATIC"}`}, `"static"`},
-	} {
-		property, _ := Lookup(c.path)
-		edits, err := property.FlagEdits(c.words)
-		if err != nil || len(edits) != 1 {
-			t.Fatalf("%s %q: %v, %v", c.path, c.words, edits, err)
-		}
-		requireJSON(t, c.want, edits[0].Value)
-	}
-	for path, word := range map[string]string{Labels: "a", Tags: "a=1,a=2", "networkProfile.allowedHostPorts": "90-80/tcp", Count: "1.5", SpotMaxPrice: "NaN"} {
-		property, _ := Lookup(path)
-		if edits, err := property.FlagEdits([]string{word}); err == nil {
-			t.Errorf("%s %q: got %v, want an error", path, word, edits)
-		}
-	}
-}
-
-func TestSetReachesAnyProperty(t *testing.T) {
-	for assignment, want := range map[string]string{
-		"properties.KubeletDiskType=temporary":        `[{"path":"kubeletDiskType","value":"Temporary"}]`,
-		"orchestratorVersion=1.30":                    `[{"path":"orchestratorVersion","value":"1.30"}]`,
-		"nodeLabels.app.kubernetes.io/Name=true":      `[{"path":"nodeLabels.app.kubernetes.io/Name","value":"true"}]`,
-		`linuxOSConfig={"sysctls":{"fsNrOpen":9000}}`: `[{"path":"linuxOSConfig.sysctls.fsNrOpen","value":9000}]`,
-		"artifactStreamingProfile.enabled=true":       `[{"path":"artifactStreamingProfile.enabled","value":true}]`,
-	} {
-		edits, err := SetEdits(assignment, false)
-		if err != nil {
-			t.Fatalf("%s: %v", assignment, err)
-		}
-		requireJSON(t, want, edits)
-	}
-	if _, err := SetEdits("notYetInvented=1", false); err == nil || !strings.Contains(err.Error(), "--api-version") {
-		t.Errorf("an unknown path: got %v", err)
-	}
-	if edits, err := SetEdits("notYetInvented=1", true); err != nil || edits[0] != (Edit{"notYetInvented", 1.0}) {
-		t.Errorf("an unknown path with --api-version: got %v, %v", edits, err)
 	}
 }

@@ -22,7 +22,7 @@ var ranges = map[string][2]int{
 	Count: {0, 1000}, MinCount: {0, 1000}, MaxCount: {0, 1000}, MaxPods: {10, 250}, OSDiskSize: {30, 2048},
 }
 
-// checkSettings finds mistakes in a request. It judges only what changes, so a
+// checkSettings finds mistakes in a request. It checks only what changes, so a
 // pool that Azure once accepted is never refused for a value it already has.
 func checkSettings(live, want Pool, request Request) []error {
 	var problems []error

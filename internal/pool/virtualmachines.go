@@ -65,7 +65,7 @@ func flattenScale(d Document) Document {
 		return d
 	}
 	if d.Text(VMSize) == "" {
-		d.set(VMSize, nil)
+		d.Set(VMSize, nil)
 	}
 	profiles := scaleProfiles(d)
 	if len(profiles) != 1 {
@@ -78,13 +78,13 @@ func flattenScale(d Document) Document {
 			count += status.Int("count")
 		}
 	}
-	d.set(VMSize, profile["size"])
-	d.set(Count, count)
-	d.set(AutoScaling, autoscaled)
-	d.set(MinCount, profile[MinCount])
-	d.set(MaxCount, profile[MaxCount])
-	d.set(manualScale, nil)
-	d.set(autoScale, nil)
+	d.Set(VMSize, profile["size"])
+	d.Set(Count, count)
+	d.Set(AutoScaling, autoscaled)
+	d.Set(MinCount, profile[MinCount])
+	d.Set(MaxCount, profile[MaxCount])
+	d.Set(manualScale, nil)
+	d.Set(autoScale, nil)
 	return d
 }
 
@@ -102,8 +102,8 @@ func nestScale(p Pool) Pool {
 	return p.With(profile).With(noFlatScale...)
 }
 
-// withFlatScale writes a single scale profile as Parse does, or it would always differ from the live pool.
-func withFlatScale(edits []Edit) []Edit {
+// WithFlatScale writes a single scale profile as Parse does, or it would always differ from the live pool.
+func WithFlatScale(edits []Edit) []Edit {
 	profiles := Pool{}.With(edits...).Properties
 	if len(scaleProfiles(profiles)) != 1 {
 		return edits
@@ -118,8 +118,9 @@ func withFlatScale(edits []Edit) []Edit {
 	return edits
 }
 
-// withRoomForScale clears whichever way of stating sizes and counts the request replaces with the other.
-func withRoomForScale(p Pool, request Request) Pool {
+// withoutConflictingScale removes the scale profiles when a request sets one size, and the
+// single size and count when it sets several profiles. A pool cannot have both.
+func withoutConflictingScale(p Pool, request Request) Pool {
 	switch {
 	case p.Mixed() && request.Names(Type) && request.Names(VMSize):
 		return p.With(Edit{Path: manualScale}, Edit{Path: autoScale})

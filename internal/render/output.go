@@ -8,7 +8,7 @@ import (
 
 	"github.com/jmespath/go-jmespath"
 
-	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/poolspec"
 )
 
 // Format is a value of --output.
@@ -115,7 +115,7 @@ func (t *Terminal) result(document *Document) error {
 }
 
 // Export prints a pools file, which as text is YAML.
-func (t *Terminal) Export(file pool.File) error {
+func (t *Terminal) Export(file poolspec.File) error {
 	t.Quiet()
 	return t.data(file, poolRows)
 }

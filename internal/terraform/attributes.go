@@ -31,13 +31,13 @@ const (
 	criticalTaint    = "CriticalAddonsOnly=true:NoSchedule"
 )
 
-// wholeBlocks are the blocks that the provider shows whenever ARM has the object, even an empty one.
-var wholeBlocks = map[string]string{
+// objectBlocks are the blocks that the provider shows whenever ARM has the object, even an empty one.
+var objectBlocks = map[string]string{
 	"kubelet_config": pool.KubeletConfig, "linux_os_config": pool.LinuxOSConfig, "linux_os_config.sysctl_config": "linuxOSConfig.sysctls",
 }
 
-// computed are the attributes that the provider takes from Azure when the configuration leaves them out.
-var computed = []string{
+// computedPaths are the attributes that the provider takes from Azure when the configuration leaves them out.
+var computedPaths = []string{
 	pool.Count, pool.VMSize, pool.MaxPods, pool.Labels, pool.Version, pool.OSDiskSize, pool.OSSKU, "kubeletDiskType", "workloadRuntime",
 	"kubeletConfig.containerLogMaxFiles", "linuxOSConfig.transparentHugePageEnabled",
 }
@@ -109,7 +109,7 @@ func unknownNames(prefix string, object any) []string {
 		name := prefix + strings.ToLower(key)
 		if block := first(members[key]); block != nil && isBlock(name) {
 			names = append(names, unknownNames(name+".", block)...)
-		} else if marked(members[key]) {
+		} else if hasUnknown(members[key]) {
 			names = append(names, name)
 		}
 	}
@@ -118,10 +118,10 @@ func unknownNames(prefix string, object any) []string {
 
 func (v values) poolName(attribute string) string { return strings.ToLower(text(v[attribute])) }
 
-// pick returns the value of the first of the names that is set.
-func (v values) pick(names []string) any {
+// firstSet returns the value of the first of the names that is set.
+func (v values) firstSet(names []string) any {
 	for _, name := range names {
-		if !blank(v[name]) {
+		if !isUnset(v[name]) {
 			return v[name]
 		}
 	}
@@ -157,7 +157,7 @@ func (v values) settings() map[string]any {
 
 func (v values) setting(a pool.Attribute) any {
 	names := namesOf(a)
-	value := v.pick(names)
+	value := v.firstSet(names)
 	block, _, _ := strings.Cut(names[0], ".")
 	switch {
 	case a.Path == cfsQuota && v[block] == true:
@@ -190,7 +190,7 @@ func portsFromBlocks(blocks []any) []any {
 	for _, block := range blocks {
 		port := map[string]any{}
 		for name, key := range portMembers {
-			if value := member(block, name); !blank(value) {
+			if value := member(block, name); !isUnset(value) {
 				port[key] = value
 			}
 		}
@@ -213,10 +213,10 @@ func attributesOf(p pool.Pool, isDefault bool) values {
 	v := values{nameName: p.Name}
 	for _, a := range attributes {
 		if hasAttribute(a.Path, isDefault) {
-			v.show(a, p, isDefault)
+			v.setFromPool(a, p, isDefault)
 		}
 	}
-	for block, path := range wholeBlocks {
+	for block, path := range objectBlocks {
 		if p.Properties.Get(path) != nil {
 			v[block] = true
 		}
@@ -231,7 +231,7 @@ func hasAttribute(path string, isDefault bool) bool {
 	return slices.ContainsFunc(attributes, func(a pool.Attribute) bool { return a.Path == path })
 }
 
-func (v values) show(a pool.Attribute, p pool.Pool, isDefault bool) {
+func (v values) setFromPool(a pool.Attribute, p pool.Pool, isDefault bool) {
 	names, value := namesOf(a), p.Properties.Get(a.Path)
 	switch {
 	case a.Path == cfsQuota && p.Properties.Get(pool.KubeletConfig) != nil:
@@ -241,7 +241,7 @@ func (v values) show(a pool.Attribute, p pool.Pool, isDefault bool) {
 	case a.Path == pool.Count && p.Autoscaled(), a.Path == pool.Type && value == pool.VirtualMachines:
 	case a.Path == pool.Count || a.Path == pool.MinCount && p.Autoscaled():
 		v[names[0]] = float64(p.Properties.Int(a.Path))
-	case blank(value), (a.Path == pool.MaxSurge || a.Path == pool.MaxUnavailable) && strings.TrimSuffix(text(value), "%") == "0" && !isDefault:
+	case isUnset(value), (a.Path == pool.MaxSurge || a.Path == pool.MaxUnavailable) && strings.TrimSuffix(text(value), "%") == "0" && !isDefault:
 	case a.Path == pool.Taints && isDefault:
 		if slices.ContainsFunc(p.Properties.Strings(a.Path), func(taint string) bool { return strings.EqualFold(taint, criticalTaint) }) {
 			v[criticalOnlyName] = true

@@ -142,25 +142,25 @@ func (c change) edit(isDefault bool) Handover {
 		from = attributesOf(c.Before.With(pool.OwnedBy("")), isDefault)
 	}
 	changed := changedAttributes(from, attributesOf(after, isDefault))
-	handover := Handover{Instruction: "set in its block", HCL: hclLines(changed, ""), Notes: c.caveats(changed, isDefault)}
+	handover := Handover{Instruction: "set in its block", HCL: hclLines(changed, ""), Notes: c.warnings(changed, isDefault)}
 	if len(changed) == 0 {
 		handover.Instruction = "the configuration needs no edit"
 	}
 	return handover
 }
 
-func (c change) caveats(changed values, isDefault bool) []string {
+func (c change) warnings(changed values, isDefault bool) []string {
 	var notes, lost []string
 	for _, difference := range pool.Diff(*cmp.Or(c.Before, &pool.Pool{}), *c.After) {
-		if path := difference.Property; !hasAttribute(path, isDefault) && !blank(difference.To) && path != pool.Type && path != pool.Mode {
+		if path := difference.Property; !hasAttribute(path, isDefault) && !isUnset(difference.To) && path != pool.Type && path != pool.Mode {
 			lost = append(lost, path)
 		}
 	}
 	if len(lost) > 0 {
-		notes = append(notes, "Terraform has no attribute for "+strings.Join(lost, ", ")+": a pool that it creates again goes without.")
+		notes = append(notes, "Terraform has no attribute for "+strings.Join(lost, ", ")+": if Terraform recreates the pool, that is lost.")
 	}
 	if c.After.Properties.Get(cfsQuota) == nil && changed["kubelet_config.cpu_cfs_quota_enabled"] == false {
-		notes = append(notes, "Terraform reads a missing cpuCfsQuota as false, and would turn CPU limits off in a pool that it creates again. To avoid that, set "+cfsQuota+"=true.")
+		notes = append(notes, "Terraform reads a missing cpuCfsQuota as false, and would turn CPU limits off if it recreated the pool. To avoid that, set "+cfsQuota+"=true.")
 	}
 	if isDefault && strings.EqualFold(c.After.Properties.Text(pool.Type), pool.VirtualMachines) {
 		notes = append(notes, "The provider has no VirtualMachines default pool and would destroy the cluster. Do not apply before: aksrotate rotate --pool "+
@@ -219,7 +219,7 @@ func (c change) asNewResource(p pool.Pool) Handover {
 		Instruction: "add a resource if Terraform is to manage it",
 		HCL:         hclBlock(fmt.Sprintf("resource %s %s", hclString(poolType), hclString(p.Name)), hclLines(settings, "")),
 		Commands:    []string{"terraform import " + words.ForShell(poolType+"."+p.Name) + " " + c.poolID(p.Name)},
-		Notes:       c.caveats(settings, false),
+		Notes:       c.warnings(settings, false),
 	}
 }
 
@@ -229,7 +229,7 @@ func (c change) asDefaultPool() Handover {
 	}
 	handover := c.edit(true)
 	if c.renamed() {
-		handover.Commands = []string{c.pointStateAt(c.After.Name), confirm}
+		handover.Commands = []string{c.renameDefaultPoolInState(c.After.Name), confirm}
 		handover.Notes = append(handover.Notes, destroyNote)
 	}
 	return handover
@@ -243,12 +243,12 @@ func (c change) asFormerDefaultPool() Handover {
 	if index < 0 {
 		return Handover{}
 	}
-	heir := c.final[index].With(pool.OwnedBy(""))
-	address, commands := c.address(heir.Name)
+	successor := c.final[index].With(pool.OwnedBy(""))
+	address, commands := c.address(successor.Name)
 	handover := Handover{
-		Instruction: fmt.Sprintf("pool %s takes its place: delete the resource of %[1]s, if it has one, and set in %s", heir.Name, defaultPool),
-		HCL:         hclLines(changedAttributes(attributesOf(*c.Before, true), attributesOf(heir, true)), ""),
-		Commands:    append(commands, "[ -z "+address+" ] || terraform state rm "+address, c.pointStateAt(heir.Name), confirm),
+		Instruction: fmt.Sprintf("pool %s takes its place: delete the resource of %[1]s, if it has one, and set in %s", successor.Name, defaultPool),
+		HCL:         hclLines(changedAttributes(attributesOf(*c.Before, true), attributesOf(successor, true)), ""),
+		Commands:    append(commands, "[ -z "+address+" ] || terraform state rm "+address, c.renameDefaultPoolInState(successor.Name), confirm),
 		Notes:       []string{destroyNote},
 	}
 	if c.After != nil {
@@ -257,9 +257,9 @@ func (c change) asFormerDefaultPool() Handover {
 	return handover
 }
 
-// pointStateAt returns the command that makes the state's default pool the one of that name.
+// renameDefaultPoolInState returns the command that makes the state's default pool the one of that name.
 // The provider keeps the name in the state while that pool exists, and else takes the first System pool.
-func (c change) pointStateAt(name string) string {
+func (c change) renameDefaultPoolInState(name string) string {
 	if !slices.ContainsFunc(c.final, func(p pool.Pool) bool { return p.Name == c.Before.Name || p.IsSystem() && p.Name != name }) {
 		return "terraform apply -refresh-only"
 	}

@@ -200,8 +200,8 @@ func first(block any) any {
 	return nil
 }
 
-// blank reports whether a value is one of the provider's many spellings of unset.
-func blank(value any) bool {
+// isUnset reports whether a value is one of the provider's many spellings of unset.
+func isUnset(value any) bool {
 	switch typed := value.(type) {
 	case []any:
 		return len(typed) == 0
@@ -212,13 +212,13 @@ func blank(value any) bool {
 	}
 }
 
-// marked reports whether any part of a value of after_unknown is true.
-func marked(value any) bool {
+// hasUnknown reports whether any part of a value of after_unknown is true.
+func hasUnknown(value any) bool {
 	switch typed := value.(type) {
 	case []any:
-		return slices.ContainsFunc(typed, marked)
+		return slices.ContainsFunc(typed, hasUnknown)
 	case map[string]any:
-		return slices.ContainsFunc(slices.Collect(maps.Values(typed)), marked)
+		return slices.ContainsFunc(slices.Collect(maps.Values(typed)), hasUnknown)
 	default:
 		return value == true
 	}

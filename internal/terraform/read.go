@@ -12,8 +12,8 @@ import (
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
-// Reading is what a Terraform plan asks of one cluster's pools.
-type Reading struct {
+// Result is what a Terraform plan asks of one cluster's pools.
+type Result struct {
 	// Pools is sorted by name, and empty when there are Refusals.
 	Pools    []pool.Request
 	Refusals []Refusal
@@ -32,15 +32,15 @@ type reader struct {
 	id   cluster.ID
 	// clusters are the resources that are this cluster, and pools those that are or were its pools.
 	clusters, pools []resource
-	reading         Reading
+	result          Result
 	problems        []error
 }
 
 // ReadPlan takes the changes to a cluster's pools from the output of terraform show -json.
-func ReadPlan(planJSON []byte, id cluster.ID) (Reading, error) {
+func ReadPlan(planJSON []byte, id cluster.ID) (Result, error) {
 	plan, err := parsePlan(planJSON)
 	if err != nil {
-		return Reading{}, err
+		return Result{}, err
 	}
 	r := &reader{plan: plan, id: id}
 	r.findResources()
@@ -48,10 +48,10 @@ func ReadPlan(planJSON []byte, id cluster.ID) (Reading, error) {
 		return r.readUnrelated()
 	}
 	for _, c := range r.clusters {
-		r.refuse(c)
+		r.findRefusals(c)
 	}
-	if len(r.reading.Refusals) > 0 {
-		return r.reading, nil
+	if len(r.result.Refusals) > 0 {
+		return r.result, nil
 	}
 	for _, c := range r.clusters {
 		r.readCluster(c)
@@ -61,13 +61,13 @@ func ReadPlan(planJSON []byte, id cluster.ID) (Reading, error) {
 	}
 	r.sortPools()
 	if err := errors.Join(r.problems...); err != nil {
-		return Reading{}, err
+		return Result{}, err
 	}
-	return r.reading, nil
+	return r.result, nil
 }
 
 func (r *reader) note(format string, args ...any) {
-	r.reading.Notes = append(r.reading.Notes, fmt.Sprintf(format, args...))
+	r.result.Notes = append(r.result.Notes, fmt.Sprintf(format, args...))
 }
 
 func (r *reader) findResources() {
@@ -95,22 +95,22 @@ func (r *reader) findResources() {
 }
 
 // readUnrelated keeps a check in CI from passing because it was aimed at the wrong cluster.
-func (r *reader) readUnrelated() (Reading, error) {
+func (r *reader) readUnrelated() (Result, error) {
 	var others []string
 	for _, other := range r.plan.clusters() {
 		others = append(others, other.String())
 	}
 	switch {
 	case len(others) > 0:
-		return Reading{}, fmt.Errorf("the plan does not mention cluster %s, only %s", r.id, strings.Join(others, ", "))
+		return Result{}, fmt.Errorf("the plan does not mention cluster %s, only %s", r.id, strings.Join(others, ", "))
 	case len(r.plan.resources(clusterType)) > 0:
-		return Reading{}, fmt.Errorf("the plan creates a cluster and does not know %s: plan with the state that holds it, or import it", r.id.Name)
+		return Result{}, fmt.Errorf("the plan creates a cluster and does not know %s: plan with the state that holds it, or import it", r.id.Name)
 	}
 	r.note("The Terraform plan has no AKS cluster or node pool.")
-	return r.reading, nil
+	return r.result, nil
 }
 
-func (r *reader) refuse(c resource) {
+func (r *reader) findRefusals(c resource) {
 	var causes []string
 	switch {
 	case !c.deletes() && !c.replaces():
@@ -124,7 +124,7 @@ func (r *reader) refuse(c resource) {
 		causes = slices.DeleteFunc(c.replacePaths(), func(path string) bool { return r.rotatable(c, path) })
 	}
 	for _, cause := range slices.Compact(causes) {
-		r.reading.Refusals = append(r.reading.Refusals, Refusal{c.Address, cause})
+		r.result.Refusals = append(r.result.Refusals, Refusal{c.Address, cause})
 	}
 }
 
@@ -134,7 +134,7 @@ func (r *reader) rotatable(c resource, path string) bool {
 	if !inPool {
 		return false
 	}
-	before, after := c.sides()
+	before, after := c.beforeAndAfter()
 	setting, known := settingOf(name)
 	switch {
 	case name == nameName:
@@ -149,8 +149,8 @@ func (r *reader) rotatable(c resource, path string) bool {
 	}
 }
 
-// sides returns the attributes of the resource's pool before and after the change.
-func (r resource) sides() (before, after values) {
+// beforeAndAfter returns the attributes of the resource's pool before and after the change.
+func (r resource) beforeAndAfter() (before, after values) {
 	return flatten(r.poolPart(r.Change.Before)), flatten(r.poolPart(r.Change.After))
 }
 
@@ -181,21 +181,21 @@ func (r *reader) readCluster(c resource) {
 func changedBesidesPool(c resource) []string {
 	after, _ := c.Change.After.(map[string]any)
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(after)), func(name string) bool {
-		return strings.EqualFold(name, defaultPool) || marked(member(c.Change.AfterUnknown, name)) || alike(member(c.Change.Before, name), after[name])
+		return strings.EqualFold(name, defaultPool) || hasUnknown(member(c.Change.AfterUnknown, name)) || equivalent(member(c.Change.Before, name), after[name])
 	})
 }
 
-// alike compares two values of an attribute, taking the spellings of unset as one.
-func alike(a, b any) bool {
+// equivalent compares two values of an attribute, taking the spellings of unset as one.
+func equivalent(a, b any) bool {
 	switch typed := a.(type) {
 	case []any:
-		return slices.EqualFunc(typed, list(b), alike)
+		return slices.EqualFunc(typed, list(b), equivalent)
 	case map[string]any:
 		other, _ := b.(map[string]any)
 		keys := slices.Concat(slices.Collect(maps.Keys(typed)), slices.Collect(maps.Keys(other)))
-		return !slices.ContainsFunc(keys, func(key string) bool { return !alike(typed[key], other[key]) })
+		return !slices.ContainsFunc(keys, func(key string) bool { return !equivalent(typed[key], other[key]) })
 	default:
-		return blank(a) && blank(b) || reflect.DeepEqual(a, b)
+		return isUnset(a) && isUnset(b) || reflect.DeepEqual(a, b)
 	}
 }
 
@@ -217,7 +217,7 @@ func (r *reader) readPool(p resource) {
 func (r *reader) noteDestroyed(p resource) {
 	name := flatten(p.Change.Before).poolName(nameName)
 	for _, other := range slices.Concat(r.clusters, r.pools) {
-		if _, after := other.sides(); other != p && after.poolName(nameName) == name {
+		if _, after := other.beforeAndAfter(); other != p && after.poolName(nameName) == name {
 			r.note("Terraform would destroy pool %s (%s) although %s has that name: move it in the state instead.", name, p.Address, other.Address)
 			return
 		}
@@ -226,7 +226,7 @@ func (r *reader) noteDestroyed(p resource) {
 }
 
 func (r *reader) sortPools() {
-	pools := r.reading.Pools
+	pools := r.result.Pools
 	slices.SortStableFunc(pools, func(a, b pool.Request) int { return strings.Compare(a.Pool, b.Pool) })
 	for i := 1; i < len(pools); i++ {
 		if pools[i].Pool == pools[i-1].Pool {

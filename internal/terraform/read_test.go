@@ -11,6 +11,7 @@ import (
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/poolspec"
 )
 
 const secret = "DUMMY-SECRET"
@@ -70,15 +71,15 @@ func recorded(t *testing.T, name string) string {
 	return string(text)
 }
 
-// read describes the reading as one line for each request and refusal, and checks that it leaks no credential.
+// read describes the result as one line for each request and refusal, and checks that it leaks no credential.
 func read(t *testing.T, plan string) (lines, notes string, err error) {
 	t.Helper()
-	reading, err := ReadPlan([]byte(plan), shop)
-	if all := fmt.Sprintf("%+v %v", reading, err); strings.Contains(all, secret) {
+	result, err := ReadPlan([]byte(plan), shop)
+	if all := fmt.Sprintf("%+v %v", result, err); strings.Contains(all, secret) {
 		t.Errorf("a credential leaked: %s", all)
 	}
 	var described []string
-	for _, request := range reading.Pools {
+	for _, request := range result.Pools {
 		words := []string{request.Pool}
 		for key, value := range map[string]string{"to": request.NewName, "via": request.TempName} {
 			if value != "" {
@@ -95,10 +96,10 @@ func read(t *testing.T, plan string) (lines, notes string, err error) {
 		}
 		described = append(described, strings.Join(words, " "))
 	}
-	for _, refusal := range reading.Refusals {
+	for _, refusal := range result.Refusals {
 		described = append(described, "refuse "+refusal.Attribute)
 	}
-	return strings.Join(described, "\n"), strings.Join(reading.Notes, "\n"), err
+	return strings.Join(described, "\n"), strings.Join(result.Notes, "\n"), err
 }
 
 func TestReadPlan(t *testing.T) {
@@ -267,7 +268,7 @@ func TestReadPlanErrors(t *testing.T) {
 func TestRequestNamesItsResource(t *testing.T) {
 	typed := shop
 	typed.ResourceGroup = "SHOP-RG"
-	reading, err := ReadPlan([]byte(recorded(t, "replace")), typed)
+	result, err := ReadPlan([]byte(recorded(t, "replace")), typed)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -275,7 +276,7 @@ func TestRequestNamesItsResource(t *testing.T) {
 		{Address: `module.pools.azurerm_kubernetes_cluster_node_pool.this["api"]`, ClusterID: shop.String()},
 		{Address: "azurerm_kubernetes_cluster.main", DefaultPool: true, ClusterID: shop.String()},
 	} {
-		if got := reading.Pools[i].Terraform; got != want {
+		if got := result.Pools[i].Terraform; got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
@@ -290,7 +291,7 @@ func TestClusters(t *testing.T) {
 
 func TestEveryAttributeHasAnARMPath(t *testing.T) {
 	for _, a := range attributes {
-		if edits, err := pool.Edits(a.Path, nil); err != nil || edits[0].Path != a.Path {
+		if edits, err := poolspec.Edits(a.Path, nil); err != nil || edits[0].Path != a.Path {
 			t.Errorf("%s: got %v, %v", a.Path, edits, err)
 		}
 	}

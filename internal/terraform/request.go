@@ -8,17 +8,18 @@ import (
 	"strings"
 
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/poolspec"
 )
 
 // defaultSurge is what Azure reports for a pool that was given no maxSurge.
 const defaultSurge = "10%"
 
-// pins are settings that a replacement drops unless its request names them.
-var pins = []string{pool.Snapshot, "gpuProfile.driver", "gpuInstanceProfile"}
+// notInherited are the settings that a new pool does not copy from the old one, so the request must name them.
+var notInherited = []string{pool.Snapshot, "gpuProfile.driver", "gpuInstanceProfile"}
 
 // request turns the change of one resource into a request, if it asks anything of the pool.
 func (r *reader) request(res resource, add bool) {
-	before, after := res.sides()
+	before, after := res.beforeAndAfter()
 	if add {
 		before = values{}
 	}
@@ -28,7 +29,7 @@ func (r *reader) request(res resource, add bool) {
 	dropStaleNames(before, after)
 	request := pool.Request{
 		Pool: cmp.Or(before.poolName(nameName), after.poolName(nameName)), Add: add, TempName: after.poolName(tempNameName),
-		Terraform: pool.Resource{Address: res.Address, DefaultPool: res.Type == clusterType, ClusterID: r.spelledID()},
+		Terraform: pool.Resource{Address: res.Address, DefaultPool: res.Type == clusterType, ClusterID: r.idInState()},
 	}
 	if request.Pool == "" {
 		r.problems = append(r.problems, fmt.Errorf("%s has no pool name", res.Address))
@@ -37,7 +38,7 @@ func (r *reader) request(res resource, add bool) {
 	if name := after.poolName(nameName); name != request.Pool {
 		request.NewName = name
 	}
-	from, to := r.checked(res, before.settings(), false), r.checked(res, after.settings(), true)
+	from, to := r.converted(res, before.settings(), false), r.converted(res, after.settings(), true)
 	if add {
 		from = nil
 	} else {
@@ -48,11 +49,11 @@ func (r *reader) request(res resource, add bool) {
 	if !add && request.NewName == "" && len(request.Edits) == 0 {
 		return
 	}
-	r.reading.Pools = append(r.reading.Pools, completed(request, to))
+	r.result.Pools = append(r.result.Pools, withCreateSettings(request, to))
 }
 
-// spelledID is the cluster's id as Terraform has it.
-func (r *reader) spelledID() string {
+// idInState is the cluster's id as Terraform has it.
+func (r *reader) idInState() string {
 	for _, res := range slices.Concat(r.clusters, r.pools) {
 		if r.id.Is(res.clusterID()) {
 			return res.clusterID()
@@ -64,24 +65,24 @@ func (r *reader) spelledID() string {
 // dropStaleNames handles providers that have two names for a setting: the one that the configuration does not use keeps its old value.
 func dropStaleNames(before, after values) {
 	for _, a := range attributes {
-		changed := slices.IndexFunc(a.Names, func(name string) bool { return !blank(after[name]) && !alike(before[name], after[name]) })
+		changed := slices.IndexFunc(a.Names, func(name string) bool { return !isUnset(after[name]) && !equivalent(before[name], after[name]) })
 		for _, name := range a.Names[:max(changed, 0)] {
 			delete(after, name)
 		}
 	}
 }
 
-// checked gives the settings ARM's types and spelling. A value from before the
+// converted gives the settings ARM's types and spelling. A value from before the
 // change is Azure's own, so one that this release does not know is no mistake.
-func (r *reader) checked(res resource, settings map[string]any, strict bool) map[string]any {
-	before, _ := res.sides()
+func (r *reader) converted(res resource, settings map[string]any, strict bool) map[string]any {
+	before, _ := res.beforeAndAfter()
 	live := before.settings()
 	for _, path := range slices.Sorted(maps.Keys(settings)) {
-		edits, err := pool.Edits(path, settings[path])
+		edits, err := poolspec.Edits(path, settings[path])
 		switch {
 		case err == nil && len(edits) == 1:
 			settings[path] = edits[0].Value
-		case err != nil && strict && !alike(live[path], settings[path]):
+		case err != nil && strict && !equivalent(live[path], settings[path]):
 			r.problems = append(r.problems, fmt.Errorf("%s: %w", res.Address, err))
 		}
 	}
@@ -106,7 +107,7 @@ func (r *reader) ignoreNoise(res resource, from, to map[string]any) {
 func (r *reader) noteLeftToTerraform(res resource, before, after values) {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(after)), func(name string) bool {
 		_, known := settingOf(name)
-		return known || isBlock(name) || name == nameName || name == clusterIDName || alike(before[name], after[name])
+		return known || isBlock(name) || name == nameName || name == clusterIDName || equivalent(before[name], after[name])
 	})
 	if len(names) > 0 {
 		r.note("The plan also changes %s of %s, which is left to Terraform: plan again afterwards.", strings.Join(names, ", "), res.Address)
@@ -124,8 +125,8 @@ func editsBetween(from, to map[string]any, before, after values) []pool.Edit {
 	if value, changed := wanted[soakDuration]; changed && value == nil {
 		wanted[soakDuration] = 0.0
 	}
-	for _, block := range slices.Backward(slices.Sorted(maps.Keys(wholeBlocks))) {
-		if path := wholeBlocks[block]; before[block] == true && after[block] != true {
+	for _, block := range slices.Backward(slices.Sorted(maps.Keys(objectBlocks))) {
+		if path := objectBlocks[block]; before[block] == true && after[block] != true {
 			maps.DeleteFunc(wanted, func(member string, _ any) bool { return within(member, path) })
 			wanted[path] = nil
 		}
@@ -137,9 +138,9 @@ func editsBetween(from, to map[string]any, before, after values) []pool.Edit {
 	return edits
 }
 
-// completed adds what the configuration states and a new pool would otherwise lack.
-func completed(request pool.Request, to map[string]any) pool.Request {
-	for _, path := range pins {
+// withCreateSettings adds what the configuration states and a new pool would otherwise lack.
+func withCreateSettings(request pool.Request, to map[string]any) pool.Request {
+	for _, path := range notInherited {
 		if to[path] != nil && !request.Names(path) {
 			request.Edits = append(request.Edits, pool.Edit{Path: path, Value: to[path]})
 		}

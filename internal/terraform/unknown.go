@@ -28,7 +28,7 @@ func (r *reader) fillUnknown(res resource, before, after values) bool {
 		if !known && !isBlock(name) && name != nameName && name != tempNameName {
 			continue
 		}
-		if slices.Contains(computed, setting) && r.leftToAzure(res, name) {
+		if slices.Contains(computedPaths, setting) && r.omittedInConfiguration(res, name) {
 			after[name] = before[name]
 			continue
 		}
@@ -37,9 +37,9 @@ func (r *reader) fillUnknown(res resource, before, after values) bool {
 	return complete
 }
 
-// leftToAzure tells apart two things that a plan for a new object shows alike: a computed
+// omittedInConfiguration tells apart two cases that look the same in the plan of a new object: a computed
 // attribute that the configuration leaves out, and one that waits for another resource.
-func (r *reader) leftToAzure(res resource, name string) bool {
+func (r *reader) omittedInConfiguration(res resource, name string) bool {
 	path := name
 	if res.Type == clusterType {
 		path = defaultPool + "." + name
@@ -56,7 +56,7 @@ func (r *reader) leftToAzure(res resource, name string) bool {
 		return false
 	case opaque:
 		r.note("The plan does not show whether %s of %s is null or unknown until apply. It is taken as null and left alone.", path, res.Address)
-	case settled:
+	case knownValue:
 	}
 	return true
 }
@@ -123,21 +123,21 @@ func expressionAt(expressions map[string]*tfjson.Expression, path string) *tfjso
 	return expressionAt(expression.NestedBlocks[0], rest)
 }
 
-// origin is what an expression depends on. A greater one outweighs a lesser.
+// origin says whether an expression is known at plan time. With several references, the greatest applies.
 type origin int
 
 const (
-	settled origin = iota // nothing that the plan leaves unknown
-	opaque                // something that a plan does not spell out, such as a local
-	pending               // a value that is unknown until apply
+	knownValue origin = iota // nothing that the plan leaves unknown
+	opaque                   // something that a plan does not spell out, such as a local
+	pending                  // a value that is unknown until apply
 )
 
 // trace follows an expression's references out through module variables.
 func (r *reader) trace(expression *tfjson.Expression, where *scope, forEach *tfjson.Expression) origin {
 	if expression == nil || expression.ExpressionData == nil {
-		return settled
+		return knownValue
 	}
-	result := settled
+	result := knownValue
 	followed := map[string]bool{}
 	for _, reference := range expression.References {
 		steps := strings.Split(instanceKey.ReplaceAllString(reference, ""), ".")
@@ -160,30 +160,32 @@ func (r *reader) trace(expression *tfjson.Expression, where *scope, forEach *tfj
 	return result
 }
 
-// traceResource judges a reference such as azurerm_subnet.nodes.id or data.TYPE.NAME.ATTRIBUTE.
+// traceResource looks up a reference such as azurerm_subnet.nodes.id or data.TYPE.NAME.ATTRIBUTE.
 func (r *reader) traceResource(prefix string, steps []string) origin {
 	length := 2
 	if steps[0] == "data" {
 		length = 3
 	}
 	if len(steps) <= length {
-		return settled
+		return knownValue
 	}
 	address := prefix + strings.Join(steps[:length], ".")
 	for _, other := range r.plan.Changes {
-		if !r.isOurs(other) && instanceKey.ReplaceAllString(other.Address, "") == address && marked(member(other.Change.AfterUnknown, steps[length])) {
+		if !r.isOurs(other) && instanceKey.ReplaceAllString(other.Address, "") == address && hasUnknown(member(other.Change.AfterUnknown, steps[length])) {
 			return pending
 		}
 	}
-	return settled
+	return knownValue
 }
 
 // pendingElsewhere reports whether the plan has any unknown value that an expression could hide.
 func (r *reader) pendingElsewhere() origin {
-	if slices.ContainsFunc(r.plan.Changes, func(other *tfjson.ResourceChange) bool { return !r.isOurs(other) && marked(other.Change.AfterUnknown) }) {
+	if slices.ContainsFunc(r.plan.Changes, func(other *tfjson.ResourceChange) bool {
+		return !r.isOurs(other) && hasUnknown(other.Change.AfterUnknown)
+	}) {
 		return pending
 	}
-	return settled
+	return knownValue
 }
 
 // isOurs reports whether a resource is the cluster or one of its pools. Their

@@ -1,4 +1,4 @@
-package pool
+package poolspec
 
 import (
 	"encoding/base64"
@@ -8,35 +8,31 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
 var portRange = regexp.MustCompile(`^(\d{1,5})(?:-(\d{1,5}))?/(\w+)$`)
 
 // FlagEdits turns the words given to a property's flag into edits. For the two
 // file syntaxes the one word is the file's text.
-func (p Property) FlagEdits(words []string) ([]Edit, error) {
+func FlagEdits(p pool.Property, words []string) ([]pool.Edit, error) {
 	switch p.Syntax {
-	case List:
+	case pool.List:
 		return Edits(p.Path, items(words))
-	case Pairs, IPTags:
-		return p.pairEdits(words)
-	case PortRanges:
+	case pool.Pairs, pool.IPTags:
+		return pairEdits(p, words)
+	case pool.PortRanges:
 		return portEdits(p.Path, items(words))
-	case MembersFile:
+	case pool.MembersFile:
 		return membersEdits(p.Path, words[0])
-	case TextFile:
+	case pool.TextFile:
 		text := strings.ReplaceAll(words[0], "\r\n", "\n")
 		return Edits(p.Path, base64.StdEncoding.EncodeToString([]byte(text)))
 	default:
 		return Edits(p.Path, words[0])
 	}
 }
-
-// TakesWords reports whether the flag takes az's space-separated list.
-func (s Syntax) TakesWords() bool { return s == List || s == Pairs || s == PortRanges || s == IPTags }
-
-// TakesFile reports whether the flag's value is the name of a file.
-func (s Syntax) TakesFile() bool { return s == MembersFile || s == TextFile }
 
 func items(words []string) []string {
 	return strings.Fields(strings.ReplaceAll(strings.Join(words, " "), ",", " "))
@@ -53,8 +49,8 @@ func splitPairs(word string) []string {
 	return pieces
 }
 
-func (p Property) pairEdits(words []string) ([]Edit, error) {
-	if p.Path != Tags {
+func pairEdits(p pool.Property, words []string) ([]pool.Edit, error) {
+	if p.Path != pool.Tags {
 		words = items(words)
 	}
 	pairs, ipTags := map[string]string{}, []any{}
@@ -65,7 +61,7 @@ func (p Property) pairEdits(words []string) ([]Edit, error) {
 		for _, pair := range splitPairs(word) {
 			key, value, hasValue := strings.Cut(pair, "=")
 			key = strings.TrimSpace(key)
-			if key == "" || !hasValue && p.Path != Tags {
+			if key == "" || !hasValue && p.Path != pool.Tags {
 				return nil, fmt.Errorf("%q is not KEY=VALUE", pair)
 			}
 			if earlier, given := pairs[key]; given && earlier != value {
@@ -75,13 +71,13 @@ func (p Property) pairEdits(words []string) ([]Edit, error) {
 			ipTags = append(ipTags, map[string]any{"ipTagType": key, "tag": value})
 		}
 	}
-	if p.Syntax == IPTags {
+	if p.Syntax == pool.IPTags {
 		return Edits(p.Path, ipTags)
 	}
 	return Edits(p.Path, pairs)
 }
 
-func portEdits(path string, words []string) ([]Edit, error) {
+func portEdits(path string, words []string) ([]pool.Edit, error) {
 	ports := []any{}
 	for _, word := range words {
 		var first, last int
@@ -103,14 +99,14 @@ func portEdits(path string, words []string) ([]Edit, error) {
 
 // SetEdits reads the PATH=VALUE of --set. VALUE is JSON for lists and objects,
 // and plain text otherwise. With anyPath, a path that this release does not know is taken as given.
-func SetEdits(assignment string, anyPath bool) ([]Edit, error) {
+func SetEdits(assignment string, anyPath bool) ([]pool.Edit, error) {
 	path, text, found := strings.Cut(assignment, "=")
 	if !found {
 		return nil, fmt.Errorf("%q is not PATH=VALUE", assignment)
 	}
 	path = cleanPath(path)
 	var value any = text
-	if known := shapeAt(path); known == nil || known.kind != kindText {
+	if known := pool.SchemaAt(path); known == nil || known.Kind != pool.KindText {
 		var decoded any
 		if json.Unmarshal([]byte(text), &decoded) == nil {
 			value = decoded
@@ -120,13 +116,13 @@ func SetEdits(assignment string, anyPath bool) ([]Edit, error) {
 }
 
 // UnsetEdits reads the PATH of --unset.
-func UnsetEdits(path string, anyPath bool) ([]Edit, error) {
+func UnsetEdits(path string, anyPath bool) ([]pool.Edit, error) {
 	return pathEdits(cleanPath(path), nil, anyPath)
 }
 
 func cleanPath(path string) string { return strings.TrimPrefix(strings.TrimSpace(path), "properties.") }
 
-func pathEdits(path string, value any, anyPath bool) ([]Edit, error) {
+func pathEdits(path string, value any, anyPath bool) ([]pool.Edit, error) {
 	if path == "" {
 		return nil, errors.New("the path is empty: name a property such as kubeletDiskType")
 	}
@@ -135,7 +131,7 @@ func pathEdits(path string, value any, anyPath bool) ([]Edit, error) {
 		return edits, err
 	}
 	if anyPath {
-		return []Edit{{path, value}}, nil
+		return []pool.Edit{{Path: path, Value: value}}, nil
 	}
 	return nil, fmt.Errorf("%w (for a property newer than this release, add --api-version)", err)
 }

@@ -1,10 +1,12 @@
-package pool
+package poolspec
 
 import (
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
 // File is a pools file. Its JSON is what ParseFile reads.
@@ -16,7 +18,7 @@ type File struct {
 type Entry struct {
 	Name string
 	// Settings are those that this release can check, and Newer the rest, by ARM path.
-	Settings Document
+	Settings pool.Document
 	Newer    map[string]any
 }
 
@@ -40,56 +42,35 @@ func (e Entry) MarshalJSON() ([]byte, error) {
 }
 
 // Export describes live pools, sorted by name, as a file that asks for no change.
-func Export(pools []Pool) File {
+func Export(pools []pool.Pool) File {
 	file := File{Pools: []Entry{}}
 	for _, p := range pools {
-		entry := Entry{Name: p.Name, Settings: Document{}, Newer: map[string]any{}}
-		entry.take("", poolShape(), chosen(p).Properties)
+		entry := Entry{Name: p.Name, Settings: pool.Document{}, Newer: map[string]any{}}
+		entry.addMembers("", pool.RootSchema(), p.UserSettings().Properties)
 		file.Pools = append(file.Pools, entry)
 	}
 	slices.SortFunc(file.Pools, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
 	return file
 }
 
-// chosen returns the pool without what AKS, its autoscaler or a run put there.
-func chosen(p Pool) Pool {
-	p = p.Settings().With(OwnedBy(""))
-	if p.IsSpot() {
-		p = withSpotMarks(p, false)
-	}
-	for key := range p.Properties.StringMap(Labels) {
-		if reservedLabel(key) {
-			p = p.With(Edit{Path: Labels + "." + key})
-		}
-	}
-	if p.Autoscaled() {
-		return p.With(Edit{Path: Count})
-	}
-	if p.Properties.Get(MinCount) != nil || p.Properties.Get(MaxCount) != nil {
-		// Azure may hold bounds without the autoscaler, but no request may ask for that.
-		return p.With(Edit{Path: AutoScaling}, Edit{Path: MinCount}, Edit{Path: MaxCount})
-	}
-	return p
-}
-
-// take sorts the members of an object by whether ParseFile would read them back unchanged.
-func (e Entry) take(prefix string, parent *shape, object map[string]any) {
+// addMembers puts each member under Settings if ParseFile would read it back unchanged, and else under Newer.
+func (e Entry) addMembers(prefix string, parent *pool.Schema, object map[string]any) {
 	for key, value := range object {
-		path, member := prefix+key, parent.members[key]
+		path, member := prefix+key, parent.Members[key]
 		child, nested := value.(map[string]any)
 		switch {
-		case canonical(value, false) == "":
-		case member != nil && member.kind == kindObject && nested:
-			e.take(path+".", member, child)
+		case pool.IsEmpty(value):
+		case member != nil && member.Kind == pool.KindObject && nested:
+			e.addMembers(path+".", member, child)
 		case member != nil && readsBack(path, member, value):
-			e.Settings.set(path, value)
+			e.Settings.Set(path, value)
 		default:
 			e.Newer[path] = value
 		}
 	}
 }
 
-func readsBack(path string, s *shape, value any) bool {
+func readsBack(path string, s *pool.Schema, value any) bool {
 	converted, err := convert(path, s, value)
-	return err == nil && Same(path, value, converted)
+	return err == nil && pool.Same(path, value, converted)
 }

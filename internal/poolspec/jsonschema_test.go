@@ -1,10 +1,12 @@
-package pool
+package poolspec
 
 import (
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
 // schema is the part of JSON Schema that a pools file needs.
@@ -23,17 +25,17 @@ type schema struct {
 	Others any `json:"additionalProperties,omitempty"`
 }
 
-var schemaTypes = map[kind][]string{
-	kindText: {"string", "number", "boolean"}, kindInteger: {"integer"}, kindNumber: {"number"}, kindBool: {"boolean"},
-	kindList: {"array"}, kindMap: {"object"}, kindObject: {"object"},
+var schemaTypes = map[pool.Kind][]string{
+	pool.KindText: {"string", "number", "boolean"}, pool.KindInteger: {"integer"}, pool.KindNumber: {"number"}, pool.KindBool: {"boolean"},
+	pool.KindList: {"array"}, pool.KindMap: {"object"}, pool.KindObject: {"object"},
 }
 
 // FileSchema returns the JSON Schema of a pools file, for editors. It knows ARM's letter case only.
 func FileSchema() ([]byte, error) {
 	name := func(description string) *schema {
-		return &schema{Description: description, Type: []string{"string"}, Pattern: namePattern.String()}
+		return &schema{Description: description, Type: []string{"string"}, Pattern: pool.NamePattern.String()}
 	}
-	entry := schemaOf("", poolShape())
+	entry := schemaOf("", pool.RootSchema())
 	entry.Required = []string{keyName}
 	entry.Properties[keyName] = name("the pool to change, or to add if it is missing")
 	entry.Properties[keyNewName] = name("a new name for the pool")
@@ -54,20 +56,20 @@ func FileSchema() ([]byte, error) {
 	return append(text, '\n'), nil
 }
 
-func schemaOf(path string, s *shape) *schema {
-	result := &schema{Type: slices.Clone(schemaTypes[s.kind])}
-	for _, value := range slices.Concat(s.values, newerValues[path]) {
+func schemaOf(path string, s *pool.Schema) *schema {
+	result := &schema{Type: slices.Clone(schemaTypes[s.Kind])}
+	for _, value := range s.AllValues() {
 		result.Type, result.Enum = nil, append(result.Enum, value)
 	}
-	switch s.kind {
-	case kindList:
-		result.Items = schemaOf(path, s.element)
-	case kindMap:
-		result.Others = schemaOf(path, s.element)
-	case kindObject:
+	switch s.Kind {
+	case pool.KindList:
+		result.Items = schemaOf(path, s.Element)
+	case pool.KindMap:
+		result.Others = schemaOf(path, s.Element)
+	case pool.KindObject:
 		result.Others, result.Properties = false, map[string]*schema{}
-		for name, member := range s.members {
-			if memberPath := strings.TrimPrefix(path+"."+name, "."); !slices.Contains(serverSet, memberPath) {
+		for name, member := range s.Members {
+			if memberPath := strings.TrimPrefix(path+"."+name, "."); !pool.IsReadOnly(memberPath) {
 				result.Properties[name] = memberSchema(memberPath, member)
 			}
 		}
@@ -77,7 +79,7 @@ func schemaOf(path string, s *shape) *schema {
 }
 
 // memberSchema also allows null, which unsets the member.
-func memberSchema(path string, s *shape) *schema {
+func memberSchema(path string, s *pool.Schema) *schema {
 	result := schemaOf(path, s)
 	if result.Type != nil {
 		result.Type = append(result.Type, "null")
@@ -85,7 +87,7 @@ func memberSchema(path string, s *shape) *schema {
 	if result.Enum != nil {
 		result.Enum = append(result.Enum, nil)
 	}
-	if property, known := Lookup(path); known && property.Path == path {
+	if property, known := pool.Lookup(path); known && property.Path == path {
 		result.Description = fmt.Sprintf("%s (effect: %s)", property.Help, property.Effect)
 	}
 	return result

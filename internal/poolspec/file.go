@@ -1,4 +1,6 @@
-package pool
+// Package poolspec turns what a user writes about pools into requests and edits: the pools
+// file, the files and values of pool flags, and --set. It also writes the pools file.
+package poolspec
 
 import (
 	"errors"
@@ -6,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
 // The keys of a pools file that are not ARM's.
@@ -23,7 +27,7 @@ const (
 
 // ParseFile reads a pools file, in YAML or JSON. The requests are sorted by pool
 // name. The error has every mistake in the file, each with its line and column.
-func ParseFile(text []byte) ([]Request, error) {
+func ParseFile(text []byte) ([]pool.Request, error) {
 	root, err := parseTree(text)
 	if err != nil {
 		return nil, err
@@ -32,7 +36,7 @@ func ParseFile(text []byte) ([]Request, error) {
 		return nil, at(root, errors.New(`the file must have a "pools" key with a list of pools: aksrotate export writes an example`))
 	}
 	var d decoder
-	var requests []Request
+	var requests []pool.Request
 	names := map[string]*yaml.Node{}
 	for _, node := range d.poolNodes(root) {
 		requests = append(requests, d.request(resolve(node), names))
@@ -43,7 +47,7 @@ func ParseFile(text []byte) ([]Request, error) {
 	if len(requests) == 0 {
 		return nil, errors.New(`the file has no pools: list them under "pools"`)
 	}
-	slices.SortFunc(requests, func(a, b Request) int { return strings.Compare(a.Pool, b.Pool) })
+	slices.SortFunc(requests, func(a, b pool.Request) int { return strings.Compare(a.Pool, b.Pool) })
 	return requests, nil
 }
 
@@ -64,12 +68,12 @@ func (d *decoder) poolNodes(root *yaml.Node) []*yaml.Node {
 }
 
 // request reads one pool. names has the pool names that the file has used so far.
-func (d *decoder) request(node *yaml.Node, names map[string]*yaml.Node) Request {
+func (d *decoder) request(node *yaml.Node, names map[string]*yaml.Node) pool.Request {
 	if node.Kind != yaml.MappingNode {
 		d.fail(node, "a pool must be an object with a name")
-		return Request{}
+		return pool.Request{}
 	}
-	var request Request
+	var request pool.Request
 	var properties []field
 	var newer *yaml.Node
 	for _, f := range d.fields(node, true) {
@@ -89,13 +93,13 @@ func (d *decoder) request(node *yaml.Node, names map[string]*yaml.Node) Request 
 	if request.Pool == "" {
 		d.fail(node, "the pool has no name")
 	}
-	request.Edits = d.memberEdits("", poolShape(), properties)
+	request.Edits = d.memberEdits("", pool.RootSchema(), properties)
 	if newer != nil && !isNull(newer) {
 		request.Edits = append(request.Edits, d.newerEdits(newer, request)...)
 	}
 	// A pool that has been renamed must not come back under its old name.
 	request.Add = request.NewName == ""
-	request.Edits = sortedByPath(withFlatScale(request.Edits))
+	request.Edits = sortedByPath(pool.WithFlatScale(request.Edits))
 	return withInitialCount(request)
 }
 
@@ -104,8 +108,8 @@ func (d *decoder) name(f field) string {
 		return ""
 	}
 	name := strings.ToLower(strings.TrimSpace(f.value.Value))
-	if !namePattern.MatchString(name) {
-		d.fail(f.value, "%s: %w", f.key.Value, CheckName(name, false))
+	if !pool.NamePattern.MatchString(name) {
+		d.fail(f.value, "%s: %w", f.key.Value, pool.CheckName(name, false))
 	}
 	return name
 }
@@ -120,33 +124,33 @@ func (d *decoder) uniqueName(f field, names map[string]*yaml.Node) string {
 	return name
 }
 
-func (d *decoder) newerEdits(node *yaml.Node, checked Request) []Edit {
+func (d *decoder) newerEdits(node *yaml.Node, checked pool.Request) []pool.Edit {
 	if node.Kind != yaml.MappingNode {
 		d.fail(node, "%s must be a map of ARM paths to values", keyNewer)
 		return nil
 	}
-	var edits []Edit
+	var edits []pool.Edit
 	for _, f := range d.fields(node, true) {
 		path := f.key.Value
 		switch {
-		case slices.Contains(splitPath(path), ""):
+		case slices.Contains(pool.SplitPath(path), ""):
 			d.fail(f.key, "%q is not an ARM path", path)
-		case indexFold(serverSet, path) >= 0:
+		case pool.IsReadOnly(path):
 			d.fail(f.key, "%s is set by Azure and cannot be changed here", path)
 		case checked.Names(path):
 			d.fail(f.key, "%s is given both inside and outside %s", path, keyNewer)
 		default:
-			edits = append(edits, Edit{path, d.value(f.value, shapeAt(path))})
+			edits = append(edits, pool.Edit{Path: path, Value: d.value(f.value, pool.SchemaAt(path))})
 		}
 	}
 	return edits
 }
 
 // withInitialCount leaves the count of an autoscaled pool to the autoscaler, once the pool exists.
-func withInitialCount(request Request) Request {
-	index := slices.IndexFunc(request.Edits, func(e Edit) bool { return e.Path == Count })
-	if index >= 0 && (Pool{}).With(request.Edits...).Autoscaled() {
-		request.Initial = []Edit{request.Edits[index]}
+func withInitialCount(request pool.Request) pool.Request {
+	index := slices.IndexFunc(request.Edits, func(e pool.Edit) bool { return e.Path == pool.Count })
+	if index >= 0 && (pool.Pool{}).With(request.Edits...).Autoscaled() {
+		request.Initial = []pool.Edit{request.Edits[index]}
 		request.Edits = slices.Delete(request.Edits, index, index+1)
 	}
 	return request

@@ -1,6 +1,7 @@
-package pool
+package poolspec
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,21 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/aksrotate/aksrotate/internal/pool"
 )
-
-// Edit sets one path of a pool document. A nil Value unsets it.
-type Edit struct {
-	Path  string `json:"path"`
-	Value any    `json:"value"`
-}
-
-// Contradicts reports whether two edits give one property different values.
-func (e Edit) Contradicts(other Edit) bool {
-	if e.Path == other.Path {
-		return !Same(e.Path, e.Value, other.Value)
-	}
-	return within(e.Path, other.Path) || within(other.Path, e.Path)
-}
 
 // ErrUnknownProperty marks a path that no known API version has.
 var ErrUnknownProperty = errors.New("unknown property")
@@ -30,44 +19,45 @@ var ErrUnknownProperty = errors.New("unknown property")
 // Edits checks a value that a user gave for a path, and returns edits in ARM's
 // spelling and types. An object gives one edit per member, so that the members
 // it leaves out are left alone. The empty path stands for the whole document.
-func Edits(path string, value any) ([]Edit, error) {
+func Edits(path string, value any) ([]pool.Edit, error) {
 	var keys []string
 	if path != "" {
-		keys = splitPath(path)
+		keys = pool.SplitPath(path)
 	}
-	current, spelt := poolShape(), ""
+	current, canonicalPath := pool.RootSchema(), ""
 	for _, key := range keys {
 		var err error
-		if spelt, current, err = descend(spelt, current, key); err != nil {
+		if canonicalPath, current, err = memberOf(canonicalPath, current, key); err != nil {
 			return nil, err
 		}
 	}
-	return editsAt(spelt, current, value)
+	return editsAt(canonicalPath, current, value)
 }
 
-func descend(path string, parent *shape, key string) (string, *shape, error) {
-	name, member := parent.member(key)
+// memberOf returns the path, as ARM spells it, and the schema of one key of the object at a path.
+func memberOf(path string, parent *pool.Schema, key string) (string, *pool.Schema, error) {
+	name, member := parent.Member(key)
 	full := strings.TrimPrefix(path+"."+name, ".")
 	if member == nil || key == "" {
-		if near := Nearest(key, slices.Sorted(maps.Keys(parent.members))); near != "" {
+		if near := pool.Nearest(key, slices.Sorted(maps.Keys(parent.Members))); near != "" {
 			return "", nil, fmt.Errorf("%w %q: did you mean %q?", ErrUnknownProperty, full, near)
 		}
 		return "", nil, fmt.Errorf("%w %q", ErrUnknownProperty, full)
 	}
-	if slices.Contains(serverSet, full) {
+	if pool.IsReadOnly(full) {
 		return "", nil, fmt.Errorf("%s is set by Azure and cannot be changed here", full)
 	}
 	return full, member, nil
 }
 
-func editsAt(path string, s *shape, value any) ([]Edit, error) {
+func editsAt(path string, s *pool.Schema, value any) ([]pool.Edit, error) {
 	object, isObject := value.(map[string]any)
-	if s.kind != kindObject || !isObject {
-		converted, err := convert(path, s, copyValue(value))
-		return []Edit{{path, converted}}, err
+	if s.Kind != pool.KindObject || !isObject {
+		converted, err := convert(path, s, pool.Normalize(value))
+		return []pool.Edit{{Path: path, Value: converted}}, err
 	}
-	var edits []Edit
-	err := eachMember(path, s, object, func(_, memberPath string, member *shape, item any) error {
+	var edits []pool.Edit
+	err := eachMember(path, s, object, func(_, memberPath string, member *pool.Schema, item any) error {
 		more, err := editsAt(memberPath, member, item)
 		edits = append(edits, more...)
 		return err
@@ -75,10 +65,10 @@ func editsAt(path string, s *shape, value any) ([]Edit, error) {
 	return edits, err
 }
 
-func eachMember(path string, s *shape, object map[string]any, visit func(name, path string, s *shape, value any) error) error {
+func eachMember(path string, s *pool.Schema, object map[string]any, visit func(name, path string, s *pool.Schema, value any) error) error {
 	seen := map[string]bool{}
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		memberPath, member, err := descend(path, s, key)
+		memberPath, member, err := memberOf(path, s, key)
 		if err != nil {
 			return err
 		}
@@ -86,7 +76,7 @@ func eachMember(path string, s *shape, object map[string]any, visit func(name, p
 			return fmt.Errorf("%s is given twice, in different letter case", memberPath)
 		}
 		seen[memberPath] = true
-		name, _ := s.member(key)
+		name, _ := s.Member(key)
 		if err := visit(name, memberPath, member, object[key]); err != nil {
 			return err
 		}
@@ -95,17 +85,17 @@ func eachMember(path string, s *shape, object map[string]any, visit func(name, p
 }
 
 // convert gives a value the type that ARM expects, where its meaning is plain: 1 for "1", "true" for true.
-func convert(path string, s *shape, value any) (any, error) {
-	if value == nil || s.kind == kindNewer {
+func convert(path string, s *pool.Schema, value any) (any, error) {
+	if value == nil || s.Kind == pool.KindUnknown {
 		return value, nil
 	}
 	switch typed := value.(type) {
 	case map[string]any:
-		if s.kind == kindObject || s.kind == kindMap {
+		if s.Kind == pool.KindObject || s.Kind == pool.KindMap {
 			return convertMembers(path, s, typed)
 		}
 	case []any:
-		if s.kind == kindList {
+		if s.Kind == pool.KindList {
 			return convertItems(path, s, typed)
 		}
 	case string:
@@ -115,68 +105,68 @@ func convert(path string, s *shape, value any) (any, error) {
 	case bool:
 		return convertText(path, s, strconv.FormatBool(typed))
 	}
-	return nil, fmt.Errorf("%s must be %s", path, kindNames[s.kind])
+	return nil, fmt.Errorf("%s must be %s", path, kindNames[s.Kind])
 }
 
-var kindNames = map[kind]string{
-	kindText: "a single value", kindInteger: "a whole number", kindNumber: "a number", kindBool: "true or false",
-	kindList: "a list", kindMap: "a map of keys to values", kindObject: "an object",
+var kindNames = map[pool.Kind]string{
+	pool.KindText: "a single value", pool.KindInteger: "a whole number", pool.KindNumber: "a number", pool.KindBool: "true or false",
+	pool.KindList: "a list", pool.KindMap: "a map of keys to values", pool.KindObject: "an object",
 }
 
-func convertMembers(path string, s *shape, object map[string]any) (any, error) {
+func convertMembers(path string, s *pool.Schema, object map[string]any) (any, error) {
 	converted := map[string]any{}
-	err := eachMember(path, s, object, func(name, memberPath string, member *shape, item any) (err error) {
+	err := eachMember(path, s, object, func(name, memberPath string, member *pool.Schema, item any) (err error) {
 		converted[name], err = convert(memberPath, member, item)
 		return err
 	})
 	return converted, err
 }
 
-func convertItems(path string, s *shape, items []any) (any, error) {
+func convertItems(path string, s *pool.Schema, items []any) (any, error) {
 	converted, seen := []any{}, map[string]bool{}
 	for _, item := range items {
 		if item == nil {
 			return nil, fmt.Errorf("%s has an empty item", path)
 		}
-		value, err := convert(path, s.element, item)
+		value, err := convert(path, s.Element, item)
 		if err != nil {
 			return nil, err
 		}
-		if key := canonical(value, false); !seen[key] {
-			converted, seen[key] = append(converted, value), true
+		if key, _ := json.Marshal(value); !seen[string(key)] {
+			converted, seen[string(key)] = append(converted, value), true
 		}
 	}
 	return converted, nil
 }
 
-func convertText(path string, s *shape, text string) (any, error) {
+func convertText(path string, s *pool.Schema, text string) (any, error) {
 	trimmed := strings.TrimSpace(text)
-	switch s.kind {
-	case kindText:
-		if s.values == nil {
-			if within(path, Tags) {
+	switch s.Kind {
+	case pool.KindText:
+		if s.Values == nil {
+			if pool.Within(path, pool.Tags) {
 				return text, nil
 			}
 			return trimmed, nil
 		}
-		values := slices.Concat(s.values, newerValues[path])
-		if index := indexFold(values, trimmed); index >= 0 {
+		values := s.AllValues()
+		if index := slices.IndexFunc(values, func(value string) bool { return strings.EqualFold(value, trimmed) }); index >= 0 {
 			return values[index], nil
 		}
 		return nil, fmt.Errorf("%s cannot be %q: use one of %s", path, text, strings.Join(values, ", "))
-	case kindInteger:
+	case pool.KindInteger:
 		if number, err := strconv.ParseInt(trimmed, 10, 32); err == nil {
 			return float64(number), nil
 		}
-	case kindNumber:
+	case pool.KindNumber:
 		if number, err := strconv.ParseFloat(trimmed, 64); err == nil && !math.IsNaN(number) && !math.IsInf(number, 0) {
 			return number, nil
 		}
-	case kindBool:
+	case pool.KindBool:
 		if flag, err := strconv.ParseBool(strings.ToLower(trimmed)); err == nil {
 			return flag, nil
 		}
 	default:
 	}
-	return nil, fmt.Errorf("%s must be %s, not %q", path, kindNames[s.kind], text)
+	return nil, fmt.Errorf("%s must be %s, not %q", path, kindNames[s.Kind], text)
 }

@@ -1,4 +1,4 @@
-package pool_test
+package poolspec_test
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/poolspec"
 )
 
 var updateSchema = flag.Bool("update", false, "rewrite the pools file's schema")
@@ -43,7 +44,7 @@ func TestParseFileValues(t *testing.T) {
 		`newerProperties: {osSKU: Future, future.size: 2}`:                 `future.size=2 osSKU="Future"`,
 		`virtualMachinesProfile: {scale: {manual: [{size: D, count: 2}]}}`: `count=2 enableAutoScaling=false type="VirtualMachines" vmSize="D"`,
 	} {
-		requests, err := pool.ParseFile([]byte("pools: [{name: a, " + members + "}]"))
+		requests, err := poolspec.ParseFile([]byte("pools: [{name: a, " + members + "}]"))
 		if err != nil {
 			t.Errorf("%s: %v", members, err)
 		} else if got := describeEdits(requests[0].Edits); got != want {
@@ -75,14 +76,14 @@ func TestParseFileForms(t *testing.T) {
 		"JSON in another order, with tabs and escapes": "\t{\"$schema\":\"x\",\n\t\"pools\":[" + `{"tags":{"mood":"\ud83d\ude00 a\/b \\ud83d"},"newName":"web2","name":"web"},
 			{"name":"api","count":2,"tempName":"spare","enableAutoScaling":true}]}`,
 	} {
-		if got, err := pool.ParseFile([]byte(text)); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := poolspec.ParseFile([]byte(text)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}
 }
 
 func TestParseFileReportsEveryMistake(t *testing.T) {
-	_, err := pool.ParseFile([]byte(`pools:
+	_, err := poolspec.ParseFile([]byte(`pools:
 - name: api
   vmSzie: D
   count: many
@@ -136,7 +137,7 @@ func TestParseFileRefuses(t *testing.T) {
 		"deep":           {strings.Repeat("[", 99) + strings.Repeat("]", 99), "more than 32 levels"},
 		"very deep":      {strings.Repeat("[", 1<<20), "max depth"},
 	} {
-		if _, err := pool.ParseFile([]byte(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := poolspec.ParseFile([]byte(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
 	}
@@ -150,7 +151,7 @@ func TestKubeletFile(t *testing.T) {
 		`{}`:                                                             "the file holds no settings",
 		`[]`:                                                             "the file must hold one JSON object",
 	} {
-		edits, err := property.FlagEdits([]string{text})
+		edits, err := poolspec.FlagEdits(property, []string{text})
 		got := describeEdits(edits)
 		if err != nil {
 			got = err.Error()
@@ -191,7 +192,7 @@ func poolsOfEveryKind(t *testing.T) []pool.Pool {
 
 func exported(t *testing.T, pools []pool.Pool) []byte {
 	t.Helper()
-	text, err := json.Marshal(pool.Export(pools))
+	text, err := json.Marshal(poolspec.Export(pools))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -206,7 +207,7 @@ func TestExportAsksForNoChange(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, text := range [][]byte{asJSON, asYAML} {
-		requests, err := pool.ParseFile(text)
+		requests, err := poolspec.ParseFile(text)
 		if err != nil || len(requests) != len(pools) {
 			t.Fatalf("got %d pools, %v, from\n%s", len(requests), err, text)
 		}
@@ -242,7 +243,7 @@ func TestExportHoldsOnlyWhatWasChosen(t *testing.T) {
 const schemaPath = "../../docs/schema/pools.schema.json"
 
 func TestGeneratedFileSchemaIsCurrent(t *testing.T) {
-	want, err := pool.FileSchema()
+	want, err := poolspec.FileSchema()
 	if err == nil && *updateSchema {
 		err = os.WriteFile(schemaPath, want, 0o600)
 	}
@@ -254,7 +255,7 @@ func TestGeneratedFileSchemaIsCurrent(t *testing.T) {
 	}
 }
 
-func TestFileSchemaJudgesFiles(t *testing.T) {
+func TestFileSchemaValidatesFiles(t *testing.T) {
 	schema, err := jsonschema.NewCompiler().Compile(schemaPath)
 	if err != nil {
 		t.Fatal(err)

@@ -10,27 +10,34 @@ import (
 	aks "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v8"
 )
 
-type kind int
+// Kind is the JSON type of a value.
+type Kind int
 
+// The kinds. A map has keys that the user chooses, and an object has fixed members.
 const (
-	kindNewer kind = iota // newer than the SDK, so of unknown type
-	kindText
-	kindInteger
-	kindNumber
-	kindBool
-	kindList
-	kindMap
-	kindObject
+	KindUnknown Kind = iota // newer than the SDK, so of unknown type
+	KindText
+	KindInteger
+	KindNumber
+	KindBool
+	KindList
+	KindMap
+	KindObject
 )
 
-// shape is the type of a value in a pool document. It is read from the SDK's
+// Schema is the type of a value in a pool document. It is read from the SDK's
 // models, so that spelling and types need no second list.
-type shape struct {
-	kind    kind
-	members map[string]*shape // of an object
-	element *shape            // of a list or map
-	values  []string          // of an enumeration
+type Schema struct {
+	Kind    Kind
+	Members map[string]*Schema // of an object
+	Element *Schema            // of a list or map
+	Values  []string           // of an enumeration
+	// NewerValues are the values that Azure has added to the enumeration since the SDK's API version.
+	NewerValues []string
 }
+
+// AllValues lists the values of an enumeration, and is nil for any other type.
+func (s *Schema) AllValues() []string { return slices.Concat(s.Values, s.NewerValues) }
 
 // newerPaths and newerValues are in armcontainerservice v9.8.0-beta.1 but not in the SDK in use.
 var (
@@ -59,18 +66,21 @@ var plainValues = map[string][]string{
 	"linuxOSConfig.transparentHugePageDefrag":  {"always", "defer", "defer+madvise", "madvise", "never"},
 }
 
-var poolShape = sync.OnceValue(func() *shape {
-	root := shapeOf(reflect.TypeFor[aks.ManagedClusterAgentPoolProfileProperties](), enumerations())
+// RootSchema returns the schema of a pool's "properties" object. Callers must not modify it.
+var RootSchema = sync.OnceValue(func() *Schema {
+	root := schemaOfType(reflect.TypeFor[aks.ManagedClusterAgentPoolProfileProperties](), enumerations())
 	for _, path := range newerPaths {
-		keys, parent := splitPath(path), root
+		keys, parent := SplitPath(path), root
 		for _, key := range keys[:len(keys)-1] {
-			parent = parent.members[key]
+			parent = parent.Members[key]
 		}
-		parent.members[keys[len(keys)-1]] = &shape{kind: kindNewer}
+		parent.Members[keys[len(keys)-1]] = &Schema{Kind: KindUnknown}
 	}
 	for path, values := range plainValues {
-		keys := splitPath(path)
-		root.members[keys[0]].members[keys[1]].values = values
+		root.at(path).Values = values
+	}
+	for path, values := range newerValues {
+		root.at(path).NewerValues = values
 	}
 	return root
 })
@@ -93,35 +103,35 @@ func enumerations() map[reflect.Type][]string {
 	return all
 }
 
-func shapeOf(t reflect.Type, enums map[reflect.Type][]string) *shape {
+func schemaOfType(t reflect.Type, enums map[reflect.Type][]string) *Schema {
 	switch t.Kind() {
 	case reflect.Pointer:
-		return shapeOf(t.Elem(), enums)
+		return schemaOfType(t.Elem(), enums)
 	case reflect.String:
-		return &shape{kind: kindText, values: enums[t]}
+		return &Schema{Kind: KindText, Values: enums[t]}
 	case reflect.Int32, reflect.Int64:
-		return &shape{kind: kindInteger}
+		return &Schema{Kind: KindInteger}
 	case reflect.Float32, reflect.Float64:
-		return &shape{kind: kindNumber}
+		return &Schema{Kind: KindNumber}
 	case reflect.Bool:
-		return &shape{kind: kindBool}
+		return &Schema{Kind: KindBool}
 	case reflect.Slice:
-		return &shape{kind: kindList, element: shapeOf(t.Elem(), enums)}
+		return &Schema{Kind: KindList, Element: schemaOfType(t.Elem(), enums)}
 	case reflect.Map:
-		return &shape{kind: kindMap, element: shapeOf(t.Elem(), enums)}
+		return &Schema{Kind: KindMap, Element: schemaOfType(t.Elem(), enums)}
 	case reflect.Struct:
-		object := &shape{kind: kindObject, members: map[string]*shape{}}
+		object := &Schema{Kind: KindObject, Members: map[string]*Schema{}}
 		for i := range t.NumField() {
 			// The status holds ARM's error type, which contains itself.
 			if name := wireName(t, i); name == "status" {
-				object.members[name] = &shape{kind: kindNewer}
+				object.Members[name] = &Schema{Kind: KindUnknown}
 			} else {
-				object.members[name] = shapeOf(t.Field(i).Type, enums)
+				object.Members[name] = schemaOfType(t.Field(i).Type, enums)
 			}
 		}
 		return object
 	default:
-		return &shape{kind: kindNewer}
+		return &Schema{Kind: KindUnknown}
 	}
 }
 
@@ -145,15 +155,15 @@ func wireName(t reflect.Type, index int) string {
 	return t.Field(index).Name
 }
 
-// member finds a key of an object or map in any letter case, and returns it as ARM spells it.
-func (s *shape) member(key string) (string, *shape) {
-	switch s.kind {
-	case kindMap:
-		return key, s.element
-	case kindNewer:
+// Member finds a key of an object or map in any letter case, and returns it as ARM spells it.
+func (s *Schema) Member(key string) (string, *Schema) {
+	switch s.Kind {
+	case KindMap:
+		return key, s.Element
+	case KindUnknown:
 		return key, s
 	default:
-		for name, member := range s.members {
+		for name, member := range s.Members {
 			if strings.EqualFold(name, key) {
 				return name, member
 			}
@@ -162,11 +172,13 @@ func (s *shape) member(key string) (string, *shape) {
 	}
 }
 
-// shapeAt returns the shape of a path, or nil when no known API version has it.
-func shapeAt(path string) *shape {
-	current := poolShape()
-	for _, key := range splitPath(path) {
-		if _, current = current.member(key); current == nil {
+// SchemaAt returns the schema of a path, or nil when no known API version has it.
+func SchemaAt(path string) *Schema { return RootSchema().at(path) }
+
+func (s *Schema) at(path string) *Schema {
+	current := s
+	for _, key := range SplitPath(path) {
+		if _, current = current.Member(key); current == nil {
 			return nil
 		}
 	}
@@ -176,22 +188,22 @@ func shapeAt(path string) *shape {
 // NewerThanSDK lists the settings whose name or value the SDK's API version does not have.
 func (p Pool) NewerThanSDK() []string {
 	settings := nestScale(p.Settings()).Properties
-	return slices.DeleteFunc(settings.Paths(), func(path string) bool { return shapeAt(path).holds(settings.Get(path)) })
+	return slices.DeleteFunc(settings.Paths(), func(path string) bool { return SchemaAt(path).inSDK(settings.Get(path)) })
 }
 
-// holds reports whether the SDK's models would keep the value.
-func (s *shape) holds(value any) bool {
-	if s == nil || s.kind == kindNewer {
+// inSDK reports whether the SDK's models would keep the value.
+func (s *Schema) inSDK(value any) bool {
+	if s == nil || s.Kind == KindUnknown {
 		return false
 	}
 	switch typed := value.(type) {
 	case string:
-		return s.values == nil || typed == "" || indexFold(s.values, typed) >= 0
+		return s.Values == nil || typed == "" || indexFold(s.Values, typed) >= 0
 	case []any:
-		return !slices.ContainsFunc(typed, func(item any) bool { return !s.element.holds(item) })
+		return !slices.ContainsFunc(typed, func(item any) bool { return !s.Element.inSDK(item) })
 	case map[string]any:
 		for key, item := range typed {
-			if _, member := s.member(key); !member.holds(item) {
+			if _, member := s.Member(key); !member.inSDK(item) {
 				return false
 			}
 		}

@@ -1,4 +1,4 @@
-package pool
+package poolspec
 
 import (
 	"bytes"
@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
 // Limits on a YAML or JSON file, counted with every alias expanded.
@@ -38,7 +40,7 @@ func parseTree(text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF) && root == nil:
 			return nil, errors.New("the file is empty")
 		case errors.Is(err, io.EOF):
-			return root, new(extent).add(root, 1)
+			return root, new(treeSize).add(root, 1)
 		case err != nil:
 			return nil, fmt.Errorf("not YAML or JSON: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), likelyCause(text))
 		case isNull(document.Content[0]):
@@ -77,11 +79,11 @@ func jsonAsYAML(text []byte) []byte {
 	})
 }
 
-// extent is the size of a tree so far.
-type extent struct{ values, textSize int }
+// treeSize is the size of a tree so far.
+type treeSize struct{ values, textSize int }
 
 // add stops at the first limit, so an alias bomb or cycle costs no more than a file of legal size.
-func (e *extent) add(node *yaml.Node, depth int) error {
+func (e *treeSize) add(node *yaml.Node, depth int) error {
 	target := resolve(node)
 	e.values++
 	e.textSize += len(target.Value)
@@ -189,65 +191,65 @@ func (d *decoder) mergedFields(node *yaml.Node, fold bool) []field {
 }
 
 // memberEdits returns the edits for some keys of the object at a path.
-func (d *decoder) memberEdits(path string, parent *shape, fields []field) []Edit {
-	var edits []Edit
+func (d *decoder) memberEdits(path string, parent *pool.Schema, fields []field) []pool.Edit {
+	var edits []pool.Edit
 	for _, f := range fields {
-		memberPath, member, err := descend(path, parent, f.key.Value)
+		memberPath, member, err := memberOf(path, parent, f.key.Value)
 		switch {
 		case err != nil:
 			d.fail(f.key, "%w", err)
-		case member.kind == kindObject && f.value.Kind == yaml.MappingNode:
+		case member.Kind == pool.KindObject && f.value.Kind == yaml.MappingNode:
 			edits = append(edits, d.memberEdits(memberPath, member, d.fields(f.value, true))...)
 		default:
 			value, err := convert(memberPath, member, d.value(f.value, member))
 			if err != nil {
 				d.fail(f.value, "%w", err)
 			}
-			edits = append(edits, Edit{memberPath, value})
+			edits = append(edits, pool.Edit{Path: memberPath, Value: value})
 		}
 	}
 	return edits
 }
 
-var anyShape = &shape{kind: kindNewer}
+var unknownSchema = &pool.Schema{Kind: pool.KindUnknown}
 
 // value returns a node as the values of encoding/json. Where ARM wants text, a scalar stays as written.
-func (d *decoder) value(node *yaml.Node, s *shape) any {
+func (d *decoder) value(node *yaml.Node, s *pool.Schema) any {
 	if s == nil {
-		s = anyShape
+		s = unknownSchema
 	}
 	switch node.Kind {
 	case yaml.SequenceNode:
 		items := []any{}
 		for _, item := range node.Content {
-			items = append(items, d.value(resolve(item), s.element))
+			items = append(items, d.value(resolve(item), s.Element))
 		}
 		return items
 	case yaml.MappingNode:
 		object := map[string]any{}
-		for _, f := range d.fields(node, s.kind == kindObject) {
-			if s.kind == kindMap && s.element.kind == kindText && isNull(f.value) {
+		for _, f := range d.fields(node, s.Kind == pool.KindObject) {
+			if s.Kind == pool.KindMap && s.Element.Kind == pool.KindText && isNull(f.value) {
 				d.fail(f.key, `%q has no value: write "" for an empty one, or leave the key out`, f.key.Value)
 			}
-			_, member := s.member(f.key.Value)
+			_, member := s.Member(f.key.Value)
 			object[f.key.Value] = d.value(f.value, member)
 		}
 		return object
 	default:
-		return scalar(node, s.kind)
+		return scalar(node, s.Kind)
 	}
 }
 
-func scalar(node *yaml.Node, wanted kind) any {
+func scalar(node *yaml.Node, wanted pool.Kind) any {
 	var flag bool
 	var number json.Number
 	tag := node.ShortTag()
 	switch {
 	case isNull(node):
 		return nil
-	case wanted == kindText:
+	case wanted == pool.KindText:
 		return node.Value
-	case (wanted == kindBool || tag == "!!bool") && node.Decode(&flag) == nil:
+	case (wanted == pool.KindBool || tag == "!!bool") && node.Decode(&flag) == nil:
 		return flag
 	case (tag == "!!int" || tag == "!!float") && json.Unmarshal([]byte(node.Value), &number) == nil:
 		// Only JSON's spellings count as numbers, since YAML would read 010 as 8.
@@ -259,7 +261,7 @@ func scalar(node *yaml.Node, wanted kind) any {
 }
 
 // membersEdits reads a file that holds the members of the object at a path, as --kubelet-config takes.
-func membersEdits(path, text string) ([]Edit, error) {
+func membersEdits(path, text string) ([]pool.Edit, error) {
 	root, err := parseTree([]byte(text))
 	if err != nil {
 		return nil, err
@@ -268,7 +270,7 @@ func membersEdits(path, text string) ([]Edit, error) {
 		return nil, errors.New("the file must hold one JSON object")
 	}
 	var d decoder
-	edits := d.memberEdits(path, shapeAt(path), d.fields(root, true))
+	edits := d.memberEdits(path, pool.SchemaAt(path), d.fields(root, true))
 	if err := d.err(); err != nil {
 		return nil, err
 	}
@@ -279,7 +281,7 @@ func membersEdits(path, text string) ([]Edit, error) {
 }
 
 // sortedByPath makes the order of a file's keys irrelevant.
-func sortedByPath(edits []Edit) []Edit {
-	slices.SortFunc(edits, func(a, b Edit) int { return strings.Compare(a.Path, b.Path) })
+func sortedByPath(edits []pool.Edit) []pool.Edit {
+	slices.SortFunc(edits, func(a, b pool.Edit) int { return strings.Compare(a.Path, b.Path) })
 	return edits
 }
