@@ -1,0 +1,48 @@
+package settings
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Allow is the findings that a user accepts, each as ID, ID=NAME or ID=NAMESPACE/NAME, in lower case.
+type Allow []string
+
+// parseAllow checks the form of each value, and returns them sorted and without repeats.
+func parseAllow(values Allow) (Allow, error) {
+	var allow Allow
+	for _, value := range values {
+		id, object, narrowed := strings.Cut(strings.ToLower(value), "=")
+		id, object = strings.TrimSpace(id), strings.TrimSpace(object)
+		if parts := strings.Split(object, "/"); narrowed && (len(parts) > 2 || slices.Contains(parts, "")) {
+			return nil, fmt.Errorf("%q: write ID, ID=NAME or ID=NAMESPACE/NAME, with the object as the finding prints it", value)
+		}
+		if narrowed {
+			id += "=" + object
+		}
+		allow = append(allow, id)
+	}
+	return union(allow, nil), nil
+}
+
+// IDs returns the finding of each value.
+func (a Allow) IDs() []string {
+	var ids []string
+	for _, value := range a {
+		id, _, _ := strings.Cut(value, "=")
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+// Accepts reports whether a finding is allowed for an object. A pool or a node has no namespace.
+func (a Allow) Accepts(id, namespace, name string) bool {
+	if len(a) == 0 {
+		return false
+	}
+	if namespace != "" {
+		name = namespace + "/" + name
+	}
+	return slices.Contains(a, id) || slices.Contains(a, id+"="+strings.ToLower(name))
+}

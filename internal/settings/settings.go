@@ -1,0 +1,89 @@
+// Package settings defines the run settings: the user's choices about how a run
+// goes, as opposed to what it changes.
+//
+// To add one, add a field to [Settings] and a row to the table in this file. The
+// flag, environment variable, config key, help and completion follow from the row.
+package settings
+
+import (
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+// Settings are stored in the journal and in a saved plan, except for the fields tagged "-".
+type Settings struct {
+	MaxInFlight int `json:"maxInFlight"`
+	// MoveTimeout bounds each wait in which nothing progresses.
+	MoveTimeout time.Duration `json:"moveTimeoutNanoseconds"`
+	Soak        time.Duration `json:"soakNanoseconds"`
+	Singletons  string        `json:"singletons"`
+	Jobs        string        `json:"jobs"`
+	WaitFor     []string      `json:"waitFor,omitempty"`
+	Allow       Allow         `json:"allow,omitempty"`
+	// Verifies says that the run has a --verify-cmd. The command is not stored: it may hold
+	// a secret, and a successor must not run what someone wrote into a ConfigMap.
+	Verifies  bool   `json:"verifies,omitempty"`
+	VerifyCmd string `json:"-"`
+
+	LeaseDuration time.Duration `json:"-"`
+}
+
+// Values of Singletons and Jobs.
+const (
+	Restart = "restart"
+	Evict   = "evict"
+	Wait    = "wait"
+)
+
+// table has a row for each setting, in the order of the help.
+var table = []setting{
+	row[Allow]{
+		Flag:  Flag{Name: "allow", Help: "accept a finding, as `ID` or ID=NAMESPACE/NAME", FlagOnly: true},
+		field: func(s *Settings) *Allow { return &s.Allow },
+		bind:  listVar[Allow], clean: parseAllow,
+		merge: func(s *Settings, given Allow) { s.Allow = union(s.Allow, given) },
+	},
+	row[string]{
+		Flag:  Flag{Name: "singletons", Help: "`HOW` to move a single-replica Deployment", Values: []string{Restart, Evict}},
+		field: func(s *Settings) *string { return &s.Singletons },
+		bind:  (*pflag.FlagSet).StringVar, byDefault: Restart,
+	},
+	row[string]{
+		Flag:  Flag{Name: "jobs", Help: "`HOW` to treat pods that run to completion", Values: []string{Wait, Evict}},
+		field: func(s *Settings) *string { return &s.Jobs },
+		bind:  (*pflag.FlagSet).StringVar, byDefault: Wait,
+	},
+	row[[]string]{
+		Flag:  Flag{Name: "wait-for", Help: "label `SELECTOR` of pods to leave to finish; may be repeated"},
+		field: func(s *Settings) *[]string { return &s.WaitFor },
+		bind:  listVar[[]string], clean: cleanSelectors,
+	},
+	row[int]{
+		Flag:  Flag{Name: "max-in-flight", Help: "move at most `N` pods at once"},
+		field: func(s *Settings) *int { return &s.MaxInFlight },
+		bind:  (*pflag.FlagSet).IntVar, byDefault: 100, clean: atLeast(1, "must be at least 1"),
+	},
+	row[time.Duration]{
+		Flag:  Flag{Name: "move-timeout", Help: "stop after this `TIME` without progress"},
+		field: func(s *Settings) *time.Duration { return &s.MoveTimeout },
+		bind:  (*pflag.FlagSet).DurationVar, byDefault: 30 * time.Minute, clean: atLeast(time.Nanosecond, "must be above 0, as in 30m"),
+	},
+	row[time.Duration]{
+		Flag:  Flag{Name: "soak", Help: "`TIME` to wait before each delete"},
+		field: func(s *Settings) *time.Duration { return &s.Soak },
+		bind:  (*pflag.FlagSet).DurationVar, clean: atLeast(time.Duration(0), "cannot be negative"), forwardOnly: true,
+	},
+	row[string]{
+		Flag:  Flag{Name: "verify-cmd", Help: "shell `COMMAND` to run before each delete; a failure stops the run"},
+		field: func(s *Settings) *string { return &s.VerifyCmd },
+		bind:  (*pflag.FlagSet).StringVar, forwardOnly: true, secret: true,
+		merge: func(s *Settings, given string) { s.VerifyCmd, s.Verifies = given, !isBlank(given) },
+	},
+	row[time.Duration]{
+		Flag:  Flag{Name: "lease-duration", Help: "`TIME` that the next run waits for the lock if this one dies"},
+		field: func(s *Settings) *time.Duration { return &s.LeaseDuration },
+		bind:  (*pflag.FlagSet).DurationVar, byDefault: 20 * time.Second, ifNotStored: 20 * time.Second,
+		clean: between(time.Second, time.Hour, "must be from 1s to 1h"),
+	},
+}
