@@ -2,12 +2,12 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
-	"github.com/aksrotate/aksrotate/internal/order"
 )
 
 // Batch is what a move does next: drain some old nodes, or else grow the new pool.
@@ -28,7 +28,7 @@ func (s Step) NextBatch(oldNodes, newNodes int) Batch {
 	if s.BatchSize == 0 {
 		return Batch{GrowTo: s.Count}
 	}
-	// Keep the old nodes that the missing new ones stand for, rounded up.
+	// Keep the old nodes whose replacements do not exist yet, rounded up.
 	keep := ((s.Count-newNodes)*s.FromCount + s.Count - 1) / s.Count
 	if oldNodes > max(keep, 1) {
 		return Batch{Drain: oldNodes - max(keep, 1)}
@@ -61,23 +61,30 @@ func CandidateOf(name string, node *corev1.Node) Candidate {
 	return Candidate{Name: name, Zone: cluster.ZoneOf(node), Idle: !cluster.NodeReady(node) || node.Spec.Unschedulable}
 }
 
-// Choose picks count machines to drain. The credit of a zone is how many nodes it
+// Choose picks count machines to drain. spareByZone says how many nodes each zone
 // can give up: for a move, the new nodes there less the old ones already gone.
-// Choosing by it keeps room in each zone for the disks that cannot leave it.
-func Choose(candidates []Candidate, credit map[string]int, count int) []string {
-	left, spent := slices.Clone(candidates), map[string]int{}
+// That keeps capacity in each zone for the pods whose disks cannot leave it.
+func Choose(candidates []Candidate, spareByZone map[string]int, count int) []string {
+	left, spare := slices.Clone(candidates), map[string]int{}
+	maps.Copy(spare, spareByZone)
+	// Zones with a node to spare come first, and within those, machines that take no pods anyway.
+	rank := func(c Candidate) int {
+		rank := 0
+		if spare[c.Zone] <= 0 {
+			rank += 2
+		}
+		if !c.Idle {
+			rank++
+		}
+		return rank
+	}
 	var chosen []string
 	for len(chosen) < count && len(left) > 0 {
 		best := slices.MinFunc(left, func(a, b Candidate) int {
-			return cmp.Or(
-				order.TrueFirst(credit[a.Zone] > spent[a.Zone], credit[b.Zone] > spent[b.Zone]),
-				order.TrueFirst(a.Idle, b.Idle),
-				cmp.Compare(credit[b.Zone]-spent[b.Zone], credit[a.Zone]-spent[a.Zone]),
-				cmp.Compare(b.Name, a.Name),
-			)
+			return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(spare[b.Zone], spare[a.Zone]), cmp.Compare(b.Name, a.Name))
 		})
 		chosen = append(chosen, best.Name)
-		spent[best.Zone]++
+		spare[best.Zone]--
 		left = slices.DeleteFunc(left, func(c Candidate) bool { return c == best })
 	}
 	return chosen

@@ -8,19 +8,22 @@ import (
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
 // planner collects the plan for one request.
 type planner struct {
 	snapshot *cluster.Snapshot
-	past     *Past
+	history  *Past
 	plan     Plan
+	// workloads is built on first use, as most plans do not need it.
+	workloads *workload.Index
 }
 
 // Build plans a request. An error means that the request itself is wrong; whether
-// the plan would work is for the checks to say. The past may be nil.
-func Build(snapshot *cluster.Snapshot, request Request, past *Past) (*Plan, error) {
-	p := &planner{snapshot: snapshot, past: cmp.Or(past, &Past{}), plan: Plan{Request: request, Notes: slices.Clone(request.Notes)}}
+// the plan would work is for the checks to say. The history may be nil.
+func Build(snapshot *cluster.Snapshot, request Request, history *Past) (*Plan, error) {
+	p := &planner{snapshot: snapshot, history: cmp.Or(history, &Past{}), plan: Plan{Request: request, Notes: slices.Clone(request.Notes)}}
 	var err error
 	switch request.Command {
 	case Rotate:
@@ -48,12 +51,12 @@ func (p *planner) finish() *Plan {
 			continue
 		}
 		for _, later := range steps[i+1:] {
-			if _, stands := pool.Find(p.snapshot.Pools, later.Pool); later.Kind == Move && later.Target != steps[i].Target && stands {
+			if _, exists := pool.Find(p.snapshot.Pools, later.Pool); later.EmptiesPool() && later.Target != steps[i].Target && exists {
 				steps[i].Later = append(steps[i].Later, later.Pool)
 			}
 		}
 	}
-	if first := slices.IndexFunc(steps, func(s Step) bool { return s.Deletes() || s.Kind == Roll || s.Kind == MigrateCluster }); first >= 0 {
+	if first := slices.IndexFunc(steps, Step.Irreversible); first >= 0 {
 		steps[first].NoWayBack = true
 	}
 	return &p.plan
@@ -92,8 +95,8 @@ func (p *planner) find(name string) (pool.Pool, error) {
 	return pool.Pool{}, fmt.Errorf("cluster %s has no pool %q: its pools are %s", p.snapshot.Cluster.ID.Name, name, strings.Join(names, ", "))
 }
 
-// taken lists the pool names that exist or that the request and the plan so far will use.
-func (p *planner) taken() []string {
+// usedNames lists the pool names that exist or that the request and the plan so far will use.
+func (p *planner) usedNames() []string {
 	var names []string
 	for _, existing := range p.snapshot.Pools {
 		names = append(names, existing.Name)

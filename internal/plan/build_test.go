@@ -93,7 +93,7 @@ func TestSteps(t *testing.T) {
 			scaling, plan.Request{Command: plan.Rotate, Pools: []pool.Request{rename}, MoveMaxCount: 5},
 			"create next x4 4..5, freeze apps, move apps next, delete apps!, settle next", 9,
 		},
-		"batches leave no room for the autoscaler": {
+		"batches turn the autoscaler off": {
 			scaling, plan.Request{Command: plan.Rotate, Pools: []pool.Request{rename}, BatchSize: "25%"},
 			"create next x1, freeze apps, move apps next!, delete apps, settle next", 6,
 		},
@@ -114,6 +114,9 @@ func TestSteps(t *testing.T) {
 		},
 		"promote and delete": {
 			apps, plan.Request{Command: plan.Promote, Pool: "apps", From: "sys", DeleteOld: true}, "update apps, update sys, move sys apps, delete sys!", 5,
+		},
+		"promote and demote": {
+			scaling, plan.Request{Command: plan.Promote, Pool: "apps", From: "sys"}, "update apps, update sys, move-system-pods sys apps", 5,
 		},
 		"retire": {scaling, plan.Request{Command: plan.Retire, Pool: "apps"}, "freeze apps, move apps, delete apps!", 5},
 	} {

@@ -16,16 +16,16 @@ func (p *planner) replace(live, want pool.Pool, request pool.Request) error {
 		return fmt.Errorf("a count of %d is outside the autoscaler's bounds for pool %s: change --min-count or --max-count too", want.Count(), live.Name)
 	}
 	if live.MixedAutoscaled() {
-		return fmt.Errorf("pool %s autoscales several sizes, and could not be held steady during a move: first run az aks nodepool update --disable-cluster-autoscaler", live.Name)
+		return fmt.Errorf("pool %s autoscales several sizes, and its autoscaler cannot be turned off for the move: first run az aks nodepool update --disable-cluster-autoscaler", live.Name)
 	}
 	// A VirtualMachines pool may show its size in lower case, which on a scale set Terraform takes for a change.
 	if size, known := p.snapshot.Size(want.VMSize()); known && request.Names(pool.Type) {
 		want = want.With(pool.Edit{Path: pool.VMSize, Value: size.Name})
 	}
-	want = withinBounds(p.withoutPins(want, request))
+	want = withinBounds(p.withoutOldSettings(want, request))
 	target := Target{Name: live.Name, Action: ActionReplace, Before: &live, After: &want}
 	if !target.Renamed() {
-		target.TempName = cmp.Or(request.TempName, pool.TempName(live.Name, want.IsWindows(), p.taken()))
+		target.TempName = cmp.Or(request.TempName, pool.TempName(live.Name, want.IsWindows(), p.usedNames()))
 	}
 	if target.TempName == live.Name {
 		return fmt.Errorf("the temporary name for pool %s must differ from its own", live.Name)
@@ -40,7 +40,7 @@ func (p *planner) replace(live, want pool.Pool, request pool.Request) error {
 	}
 	p.begin(target, changesOf(live, want))
 	if target.Renamed() {
-		p.settle(p.succeed(live, want, succession{}), want)
+		p.settle(p.replaceWith(live, want, hop{}), want)
 		return nil
 	}
 	p.replaceKeepingName(live, want, target.TempName)
@@ -48,12 +48,13 @@ func (p *planner) replace(live, want pool.Pool, request pool.Request) error {
 }
 
 func (p *planner) replaceKeepingName(live, want pool.Pool, tempName string) {
-	gap := nameGap(live)
-	temp := p.succeed(live, want.Renamed(tempName), succession{temporary: true, goneAtDelete: gap})
-	p.settle(p.succeed(temp, want, succession{goneAtCreate: gap}), want)
+	gap := systemName(live)
+	temp := p.replaceWith(live, want.Renamed(tempName), hop{temporary: true, missingAtDelete: gap})
+	p.settle(p.replaceWith(temp, want, hop{missingAtCreate: gap}), want)
 }
 
-func nameGap(p pool.Pool) string {
+// systemName is the name of a System pool, and empty for any other.
+func systemName(p pool.Pool) string {
 	if p.IsSystem() {
 		return p.Name
 	}
@@ -71,13 +72,13 @@ func changesOf(live, want pool.Pool) []pool.Change {
 	})
 }
 
-// withoutPins drops settings that tie a pool to its old image or hardware, or that a new pool may not have. They show as changes.
-func (p *planner) withoutPins(want pool.Pool, request pool.Request) pool.Pool {
-	pins := []string{pool.Snapshot}
+// withoutOldSettings drops settings that tie a pool to its old image or hardware, or that a new pool may not have. They show as changes.
+func (p *planner) withoutOldSettings(want pool.Pool, request pool.Request) pool.Pool {
+	dropped := []string{pool.Snapshot}
 	if size, known := p.snapshot.Size(want.VMSize()); known && size.GPUs == 0 && request.Names(pool.VMSize) {
-		pins = append(pins, "gpuProfile", "gpuInstanceProfile")
+		dropped = append(dropped, "gpuProfile", "gpuInstanceProfile")
 	}
-	for _, path := range pins {
+	for _, path := range dropped {
 		if !request.Names(path) {
 			want = want.With(pool.Edit{Path: path})
 		}
@@ -93,18 +94,18 @@ func withinBounds(want pool.Pool) pool.Pool {
 	return want.With(countOf(min(max(want.Count(), want.Properties.Int(pool.MinCount)), want.Properties.Int(pool.MaxCount))))
 }
 
-// succession is the place of one create, move and delete within a replacement.
-type succession struct {
+// hop describes one create, move and delete. A replacement that keeps the name has two.
+type hop struct {
 	temporary bool
-	// goneAtCreate and goneAtDelete are a System pool's name that is missing at that step.
-	goneAtCreate, goneAtDelete string
+	// missingAtCreate and missingAtDelete are a System pool's name that is missing at that step.
+	missingAtCreate, missingAtDelete string
 }
 
-// succeed creates a pool, moves the old one's pods there and deletes the old one.
-// It returns the new pool as it then stands.
-func (p *planner) succeed(old, want pool.Pool, place succession) pool.Pool {
-	move := Step{To: want.Name, Count: want.Count(), FromCount: old.Count(), Returns: place.temporary}
-	move.GPUs = p.bringsGPUs(old, want)
+// replaceWith creates a pool, moves the old one's pods there and deletes the old one.
+// It returns the new pool as it is afterwards.
+func (p *planner) replaceWith(old, want pool.Pool, h hop) pool.Pool {
+	move := Step{To: want.Name, Count: want.Count(), FromCount: old.Count(), Returns: h.temporary}
+	move.GPUs = p.mayHaveGPUs(old, want)
 	if old.Count() > 0 {
 		move.BatchSize = p.plan.Request.BatchSize.Nodes(want.Count())
 	}
@@ -124,59 +125,70 @@ func (p *planner) succeed(old, want pool.Pool, place succession) pool.Pool {
 			pool.Edit{Path: pool.MaxCount, Value: max(want.Count(), min(limit, cmp.Or(p.plan.Request.MoveMaxCount, limit)))},
 		)
 	}
-	if place.temporary {
-		p.add(Step{Kind: Create, Pool: spec.Name, Spec: &spec}, "Create temporary pool %s with %s", spec.Name, machines(spec))
+	if h.temporary {
+		p.add(Step{Kind: Create, Pool: spec.Name, Spec: &spec}, "Create temporary pool %s with %s", spec.Name, describeNodes(spec))
 	} else {
-		p.create(spec, place.goneAtCreate)
+		p.create(spec, h.missingAtCreate)
 	}
-	p.evacuate(old, move, place.goneAtDelete)
+	p.drainAndDelete(old, move, h.missingAtDelete)
 	if spec.Mixed() {
 		return spec
 	}
 	return spec.With(countOf(want.Count()))
 }
 
-func (p *planner) bringsGPUs(from, to pool.Pool) bool {
+func (p *planner) mayHaveGPUs(from, to pool.Pool) bool {
 	size, known := p.snapshot.Size(to.VMSize())
 	return size.GPUs > 0 || !known && strings.EqualFold(from.VMSize(), to.VMSize())
 }
 
 func (p *planner) create(spec pool.Pool, nameMissing string) pool.Pool {
-	p.add(Step{Kind: Create, Pool: spec.Name, Spec: &spec, NameMissing: nameMissing}, "Create pool %s with %s", spec.Name, machines(spec))
+	p.add(Step{Kind: Create, Pool: spec.Name, Spec: &spec, NameMissing: nameMissing}, "Create pool %s with %s", spec.Name, describeNodes(spec))
 	return spec
 }
 
-func machines(spec pool.Pool) string {
+func describeNodes(spec pool.Pool) string {
 	if spec.Mixed() {
 		return words.Counted(spec.Count(), "node")
 	}
 	return words.Counted(spec.Count(), "node") + " of " + spec.VMSize()
 }
 
-// evacuate empties a pool by the given move, and deletes it.
-func (p *planner) evacuate(old pool.Pool, move Step, nameMissing string) {
-	// A PUT on a failed pool would try its failed operation again.
-	if old.Autoscaled() && !strings.EqualFold(old.State(), pool.Failed) {
-		p.add(Step{Kind: Freeze, Pool: old.Name, Edits: autoscalerOff}, "Turn off the autoscaler of pool %s", old.Name)
-	}
+// drainAndDelete empties a pool by the given move, and deletes it.
+func (p *planner) drainAndDelete(old pool.Pool, move Step, nameMissing string) {
+	p.freeze(old)
 	move.Kind, move.Pool = Move, old.Name
+	var early string
+	if move.BatchSize == 0 && p.runsHardSpread(old.Name, p.plan.Targets[len(p.plan.Targets)-1].Name) {
+		move.DeletesEmptied, early = true, ", deleting emptied machines early if a topology spread constraint needs it"
+	}
 	switch {
 	case move.To == "":
-		p.add(move, "Drain pool %s onto the other pools", old.Name)
+		p.add(move, "Drain pool %s onto the other pools%s", old.Name, early)
 	case move.BatchSize > 0:
 		p.add(move, "Move pods from %s to %s, growing it to %s in batches of %d and deleting each drained batch",
 			old.Name, move.To, words.Counted(move.Count, "node"), move.BatchSize)
 	default:
-		p.add(move, "Move pods from %s to %s", old.Name, move.To)
+		p.add(move, "Move pods from %s to %s%s", old.Name, move.To, early)
 	}
 	p.delete(old.Name, nameMissing)
+}
+
+// freeze turns a pool's autoscaler off for a drain, and reports whether it has to.
+func (p *planner) freeze(live pool.Pool) bool {
+	// A PUT on a failed pool would try its failed operation again.
+	if !live.Autoscaled() || strings.EqualFold(live.State(), pool.Failed) {
+		return false
+	}
+	p.add(Step{Kind: Freeze, Pool: live.Name, Edits: autoscalerOff}, "Turn off the autoscaler of pool %s", live.Name)
+	return true
 }
 
 func (p *planner) delete(name, nameMissing string) {
 	p.add(Step{Kind: Delete, Pool: name, NameMissing: nameMissing}, "Check that pool %s is empty, and delete it", name)
 }
 
-// settle undoes what held a new pool steady. It also restores a version alias,
+// settle gives a new pool its final autoscaler bounds. It also restores a version alias,
 // which on an update starts no upgrade (the SDK's note on OrchestratorVersion).
 func (p *planner) settle(created, want pool.Pool) {
 	changes := pool.Diff(created, want)

@@ -10,29 +10,39 @@ import (
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
-// Standing is how far a run got.
-type Standing struct {
+// Progress is how far a run got.
+type Progress struct {
 	Plan *Plan
 	// Run is the id in the tag of the pools that the run created.
 	Run string
 	// Step is the index of the first step that is not done.
 	Step int
-	// Deleting is the pool whose delete may have been sent, if any.
-	Deleting string
+	// Deleting has the pools whose delete may have been sent.
+	Deleting []string
+}
+
+// begun returns the steps that may have done something. Those of a group start together.
+func (r Progress) begun() []Step {
+	_, end := r.Plan.GroupAt(r.Step)
+	return r.Plan.Steps[:min(end, len(r.Plan.Steps))]
+}
+
+func hasStep(steps []Step, kind Kind, name string) bool {
+	return slices.ContainsFunc(steps, func(step Step) bool { return step.Kind == kind && step.Pool == name })
 }
 
 // ErrNoRollback is returned for a migration that has begun.
 var ErrNoRollback = errors.New("Azure cannot undo the migration of an AvailabilitySet: run aksrotate resume to see it through")
 
 // BuildRollback plans the way back to the pools' recorded settings, from live state.
-func BuildRollback(snapshot *cluster.Snapshot, from Standing) (*Plan, error) {
+func BuildRollback(snapshot *cluster.Snapshot, from Progress) (*Plan, error) {
 	forward := from.Plan.Request
 	p := &planner{snapshot: snapshot, plan: Plan{Request: Request{Command: Rollback, BatchSize: forward.BatchSize, MoveMaxCount: forward.MoveMaxCount}}}
 	for _, target := range slices.Backward(from.Plan.Targets) {
-		first := slices.IndexFunc(from.Plan.Steps, func(s Step) bool {
+		begun := slices.ContainsFunc(from.begun(), func(s Step) bool {
 			return s.Target == target.Name && (s.Kind == MigrateCluster) == (target.Action == ActionMigrate)
 		})
-		if first < 0 || first > from.Step {
+		if !begun {
 			p.releaseIfAvoided(target.Name, from)
 			continue
 		}
@@ -43,7 +53,7 @@ func BuildRollback(snapshot *cluster.Snapshot, from Standing) (*Plan, error) {
 	return p.finish(), nil
 }
 
-func (p *planner) undo(target Target, from Standing) error {
+func (p *planner) undo(target Target, from Progress) error {
 	switch target.Action {
 	case ActionMigrate:
 		return p.undoMigration(target)
@@ -98,7 +108,7 @@ func (p *planner) repair(live pool.Pool, target Target) {
 
 func succeeded(p pool.Pool) bool { return strings.EqualFold(p.State(), pool.Succeeded) }
 
-// restored is a pool that still stands, with the settings that the run may have edited put back.
+// restored is a pool that still exists, with the settings that the run may have edited put back.
 func restored(live pool.Pool, target Target) pool.Pool {
 	paths := []string{pool.AutoScaling, pool.MinCount, pool.MaxCount}
 	switch target.Action {
@@ -123,83 +133,77 @@ func restored(live pool.Pool, target Target) pool.Pool {
 	return want
 }
 
-// releaseIfAvoided frees a pool whose turn never came, but which earlier moves steered pods away from.
-func (p *planner) releaseIfAvoided(name string, from Standing) {
-	begun := from.Plan.Steps[:min(from.Step+1, len(from.Plan.Steps))]
+// releaseIfAvoided removes the taint from a pool that the run never got to, but that earlier moves kept pods away from.
+func (p *planner) releaseIfAvoided(name string, from Progress) {
 	live, exists := pool.Find(p.snapshot.Pools, name)
-	if exists && slices.ContainsFunc(begun, func(s Step) bool { return slices.Contains(s.Later, name) }) {
+	if exists && slices.ContainsFunc(from.begun(), func(s Step) bool { return slices.Contains(s.Later, name) }) {
 		p.begin(Target{Name: name, Action: ActionRestore, Before: &live, After: &live}, nil)
 		p.release(name)
 	}
 }
 
 func (p *planner) release(name string) {
-	p.add(Step{Kind: Release, Pool: name}, "Take the run's taints and cordons off pool %s", name)
+	p.add(Step{Kind: Release, Pool: name}, "Uncordon the nodes of pool %s, and remove the run's taints", name)
 }
 
 // createdBy returns a live pool that the run provably created: it has the run's
 // tag, or the run has reached the step that takes the tag off.
-func (p *planner) createdBy(from Standing, name string) (pool.Pool, bool) {
+func (p *planner) createdBy(from Progress, name string) (pool.Pool, bool) {
 	live, exists := pool.Find(p.snapshot.Pools, name)
-	return live, exists && (live.Owner() == from.Run || live.Owner() == "" && from.reached(Settle, name))
+	return live, exists && (live.Owner() == from.Run || live.Owner() == "" && hasStep(from.begun(), Settle, name))
 }
 
-func (s Standing) reached(kind Kind, name string) bool {
-	index := slices.IndexFunc(s.Plan.Steps, func(step Step) bool { return step.Kind == kind && step.Pool == name })
-	return index >= 0 && index <= s.Step
+// deleteSent reports whether the run has sent a pool's DELETE, after which Azure accepts only another.
+func (r Progress) deleteSent(live pool.Pool) bool {
+	return slices.Contains(r.Deleting, live.Name) && !succeeded(live)
 }
 
-// doomed reports whether the run has sent a pool's DELETE, after which Azure accepts only another.
-func (s Standing) doomed(live pool.Pool) bool {
-	return live.Name == s.Deleting && !succeeded(live)
-}
-
-// remains is what is left of one replacement or retirement.
-type remains struct {
+// survivors are the pools that are left of one replacement or retirement.
+type survivors struct {
 	// original is the pool from before the run, recreated is the run's pool of the
 	// same name, and other is its temporary or renamed one. Each may be nil.
 	original, recreated, other *pool.Pool
-	doomed                     *pool.Pool
+	halfDeleted                *pool.Pool
 }
 
-func (p *planner) remainsOf(target Target, from Standing) remains {
-	var left remains
+func (p *planner) survivorsOf(target Target, from Progress) survivors {
+	var left survivors
 	otherName := target.TempName
 	if target.Renamed() {
 		otherName = target.After.Name
 	}
-	if other, ours := p.createdBy(from, otherName); ours && from.doomed(other) {
-		left.doomed = &other
+	if other, ours := p.createdBy(from, otherName); ours && from.deleteSent(other) {
+		left.halfDeleted = &other
 	} else if ours {
 		left.other = &other
 	}
 	named, ours := p.createdBy(from, target.Name)
-	deleted := Standing{Plan: from.Plan, Step: from.Step - 1}.reached(Delete, target.Name)
+	deleted := hasStep(from.Plan.Steps[:min(from.Step, len(from.Plan.Steps))], Delete, target.Name)
 	switch {
 	case ours:
 		left.recreated = &named
 	case named.Name == "" || deleted:
-	case from.doomed(named):
-		left.doomed = &named
+	case from.deleteSent(named):
+		left.halfDeleted = &named
 	default:
 		left.original = &named
 	}
 	return left
 }
 
-func (p *planner) undoReplacement(target Target, from Standing) {
-	left := p.remainsOf(target, from)
+func (p *planner) undoReplacement(target Target, from Progress) {
+	left := p.survivorsOf(target, from)
 	if left.original != nil {
 		p.returnToOriginal(target, left)
 		return
 	}
-	want := withinBounds(p.withoutPins(*target.Before, pool.Request{}))
+	want := withinBounds(p.withoutOldSettings(*target.Before, pool.Request{}))
 	p.note("Pool %s as it was has been deleted, so going back means a new pool with its recorded settings.", target.Name)
 	back := Target{Name: target.Name, Action: ActionAdd, After: &want}
 	var changes []pool.Change
-	if standIn := cmp.Or(left.recreated, left.other); standIn != nil {
-		back.Action, back.Before = ActionReplace, standIn
-		changes = changesOf(standIn.With(pool.OwnedBy("")), want)
+	if substitute := cmp.Or(left.recreated, left.other); substitute != nil {
+		back.Action, back.Before = ActionReplace, substitute
+		changes = changesOf(substitute.With(pool.OwnedBy("")), want)
 		for i := range changes {
 			changes[i].Pool = target.Name
 		}
@@ -208,20 +212,20 @@ func (p *planner) undoReplacement(target Target, from Standing) {
 		back.TempName = target.TempName
 	}
 	p.begin(back, changes)
-	gap := nameGap(want)
-	if left.doomed != nil && left.doomed.Name == target.Name {
+	gap := systemName(want)
+	if left.halfDeleted != nil && left.halfDeleted.Name == target.Name {
 		p.delete(target.Name, gap)
-	} else if left.doomed != nil {
-		p.delete(left.doomed.Name, "")
+	} else if left.halfDeleted != nil {
+		p.delete(left.halfDeleted.Name, "")
 	}
 	switch {
 	case left.other != nil:
-		standIn := *left.other
+		substitute := *left.other
 		if left.recreated != nil {
-			p.release(standIn.Name)
-			standIn = p.moveBack(*left.recreated, standIn, target.After.Count(), target.After.Count(), gap)
+			p.release(substitute.Name)
+			substitute = p.moveBack(*left.recreated, substitute, target.After.Count(), target.After.Count(), gap)
 		}
-		p.settle(p.succeed(standIn, want, succession{goneAtCreate: gap}), want)
+		p.settle(p.replaceWith(substitute, want, hop{missingAtCreate: gap}), want)
 	case left.recreated != nil:
 		p.replaceKeepingName(*left.recreated, want, target.TempName)
 	default:
@@ -229,8 +233,8 @@ func (p *planner) undoReplacement(target Target, from Standing) {
 	}
 }
 
-// returnToOriginal is the cheap way back: the pool from before the run still stands.
-func (p *planner) returnToOriginal(target Target, left remains) {
+// returnToOriginal is the cheap way back: the pool from before the run still exists.
+func (p *planner) returnToOriginal(target Target, left survivors) {
 	live := *left.original
 	want := restored(live, target)
 	if !live.Autoscaled() && !live.Mixed() {
@@ -245,14 +249,14 @@ func (p *planner) returnToOriginal(target Target, left remains) {
 	p.repair(live, target)
 }
 
-// moveBack empties one of the run's pools into a pool that stands, growing that
+// moveBack empties one of the run's pools into an existing pool, growing that
 // back to count if batches have shrunk it. It returns that pool afterwards.
 func (p *planner) moveBack(from, to pool.Pool, count, fromCount int, nameMissing string) pool.Pool {
 	move := Step{To: to.Name, Returns: to.Owner() != ""}
 	if to.Count() < count && !to.Autoscaled() {
 		move.Count, move.FromCount, move.BatchSize = count, fromCount, p.plan.Request.BatchSize.Nodes(count)
-		move.GPUs, to = p.bringsGPUs(from, to), to.With(countOf(count))
+		move.GPUs, to = p.mayHaveGPUs(from, to), to.With(countOf(count))
 	}
-	p.evacuate(from, move, nameMissing)
+	p.drainAndDelete(from, move, nameMissing)
 	return to
 }

@@ -11,8 +11,8 @@ import (
 
 const runID = "run-1"
 
-// standings plays a plan, and calls visit with each state that a stop could leave.
-func standings(forward *plan.Plan, pools []pool.Pool, visit func(plan.Standing, []pool.Pool)) {
+// stops plays a plan, and calls visit with each state that a stop could leave.
+func stops(forward *plan.Plan, pools []pool.Pool, visit func(plan.Progress, []pool.Pool)) {
 	played := *forward
 	played.Steps = slices.Clone(forward.Steps)
 	for i, step := range played.Steps {
@@ -20,17 +20,17 @@ func standings(forward *plan.Plan, pools []pool.Pool, visit func(plan.Standing, 
 			played.Steps[i].Spec = new(step.Spec.With(pool.OwnedBy(runID)))
 		}
 	}
-	visit(plan.Standing{Plan: forward, Run: runID}, pools)
+	visit(plan.Progress{Plan: forward, Run: runID}, pools)
 	stages := played.Stages(pools)
 	for i, stage := range stages {
-		visit(plan.Standing{Plan: forward, Run: runID, Step: stage.Step}, stage.Pools)
+		visit(plan.Progress{Plan: forward, Run: runID, Step: stage.Step}, stage.Pools)
 		if i == len(stages)-1 || stages[i+1].Step > stage.Step {
-			visit(plan.Standing{Plan: forward, Run: runID, Step: stage.Step + 1}, stage.Pools)
+			visit(plan.Progress{Plan: forward, Run: runID, Step: stage.Step + 1}, stage.Pools)
 		}
 	}
 }
 
-func rollBack(t *testing.T, from plan.Standing, pools []pool.Pool) *plan.Plan {
+func rollBack(t *testing.T, from plan.Progress, pools []pool.Pool) *plan.Plan {
 	t.Helper()
 	back, err := plan.BuildRollback(snapshotOf(pools...), from)
 	if err == nil {
@@ -63,7 +63,7 @@ func TestRollbackFromEachStepEndsWithTheOriginalPools(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			forward := build(t, request, original...)
-			standings(forward, original, func(from plan.Standing, pools []pool.Pool) {
+			stops(forward, original, func(from plan.Progress, pools []pool.Pool) {
 				back := rollBack(t, from, pools)
 				if peak, limit := back.PeakNodes(pools), forward.PeakNodes(original); request.BatchSize != "" && peak > limit {
 					t.Errorf("from step %d, %s needs %d nodes where the run needed %d", from.Step+1, outline(back), peak, limit)
@@ -104,7 +104,7 @@ func TestRollbackTouchesOnlyWhatTheRunDid(t *testing.T) {
 		"a stranger's pool":            {0, "", []pool.Pool{apps, temp.With(pool.OwnedBy(""))}, "release apps"},
 		"another run's pool":           {0, "", []pool.Pool{apps, temp.With(pool.OwnedBy("run-2"))}, "release apps"},
 	} {
-		from := plan.Standing{Plan: forward, Run: runID, Step: c.step, Deleting: c.deleting}
+		from := plan.Progress{Plan: forward, Run: runID, Step: c.step, Deleting: []string{c.deleting}}
 		if got := outline(rollBack(t, from, append(c.pools, system))); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
 		}
@@ -113,7 +113,7 @@ func TestRollbackTouchesOnlyWhatTheRunDid(t *testing.T) {
 
 func TestAMigrationThatHasBegunHasNoRollback(t *testing.T) {
 	legacy := livePool("sys", pool.System, 1, set(pool.Type, pool.AvailabilitySet))
-	from := plan.Standing{Plan: build(t, plan.Request{Command: plan.Migrate}, legacy)}
+	from := plan.Progress{Plan: build(t, plan.Request{Command: plan.Migrate}, legacy)}
 	if back := rollBack(t, from, []pool.Pool{legacy}); !back.Empty() {
 		t.Errorf("before it has begun, want nothing to do, got %s", outline(back))
 	}

@@ -7,51 +7,62 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aksrotate/aksrotate/internal/order"
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
-// wish is one pool's request, resolved against the cluster.
-type wish struct {
+// desiredPool is one pool's request, resolved against the cluster.
+type desiredPool struct {
 	request pool.Request
 	// live is nil for a pool to add.
 	live *pool.Pool
 	want pool.Pool
 }
 
+// rank puts System pools first, so that one is in place before another is demoted or emptied.
+// Among each sort, new pools come first, as they add capacity.
+func (d desiredPool) rank() int {
+	rank := 0
+	if !d.want.IsSystem() {
+		rank += 2
+	}
+	if d.live != nil {
+		rank++
+	}
+	return rank
+}
+
 func (p *planner) rotate(requests []pool.Request) error {
-	var wishes []wish
+	var desired []desiredPool
 	var problems []error
 	for _, request := range requests {
 		resolved, err := p.resolve(request)
 		problems = append(problems, err)
-		wishes = append(wishes, resolved...)
+		desired = append(desired, resolved...)
 	}
 	if err := errors.Join(problems...); err != nil {
 		return err
 	}
-	// System pools first, so that one is in place before another is demoted or emptied.
-	slices.SortFunc(wishes, func(a, b wish) int {
-		return cmp.Or(order.TrueFirst(a.want.IsSystem(), b.want.IsSystem()), order.TrueFirst(a.live == nil, b.live == nil), cmp.Compare(a.request.Pool, b.request.Pool))
+	slices.SortFunc(desired, func(a, b desiredPool) int {
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.request.Pool, b.request.Pool))
 	})
-	for _, w := range wishes {
-		if w.live == nil {
-			p.addPool(w.want)
-		} else if err := p.change(*w.live, w.want, w.request); err != nil {
+	for _, d := range desired {
+		if d.live == nil {
+			p.addPool(d.want)
+		} else if err := p.change(*d.live, d.want, d.request); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// resolve returns no wish for what has already happened.
-func (p *planner) resolve(request pool.Request) ([]wish, error) {
+// resolve returns nothing for a request that has already been carried out.
+func (p *planner) resolve(request pool.Request) ([]desiredPool, error) {
 	request, err := p.withKnownSize(request)
 	if err != nil {
 		return nil, err
 	}
 	live, err := p.find(request.Pool)
-	if err != nil && p.alreadyRenamed(request) || p.answered(request) {
+	if err != nil && p.alreadyRenamed(request) || p.alreadyDone(request) {
 		return nil, nil
 	}
 	if err != nil {
@@ -59,7 +70,7 @@ func (p *planner) resolve(request pool.Request) ([]wish, error) {
 			return nil, err
 		}
 		want, err := p.newPool(request)
-		return []wish{{request: request, want: want}}, err
+		return []desiredPool{{request: request, want: want}}, err
 	}
 	want, err := pool.Desired(live, request)
 	if err != nil {
@@ -73,7 +84,7 @@ func (p *planner) resolve(request pool.Request) ([]wish, error) {
 	case request.HashName && (request.Recreate || p.replaces(pool.Diff(live, want))):
 		want = want.Renamed(request.HashedName(want.IsWindows()))
 	}
-	return []wish{{request, &live, want}}, nil
+	return []desiredPool{{request, &live, want}}, nil
 }
 
 func (p *planner) alreadyRenamed(request pool.Request) bool {
@@ -131,7 +142,7 @@ func (p *planner) replaces(changes []pool.Change) bool {
 	return needs == pool.Replace || needs == pool.Roll && !p.plan.Request.LetAKSRoll
 }
 
-// change plans the way from a live pool to the wanted one.
+// change plans the steps that turn a live pool into the desired one.
 func (p *planner) change(live, want pool.Pool, request pool.Request) error {
 	changes := pool.Diff(live, want)
 	replace := request.Recreate || want.Name != live.Name || p.replaces(changes)

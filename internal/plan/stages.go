@@ -22,30 +22,14 @@ func (s Stage) Nodes() int {
 	return total
 }
 
-// Stages plays the plan on the given pools. It returns a stage after each step and,
+// Stages simulates the plan on the given pools. It returns a stage after each step and,
 // inside a move, after each growth of the new pool. The last is the end state.
 func (p *Plan) Stages(pools []pool.Pool) []Stage {
 	var stages []Stage
 	for index, step := range p.Steps {
-		switch step.Kind {
-		case Create:
-			pools = append(slices.Clone(pools), *step.Spec)
-		case Delete:
-			pools = slices.DeleteFunc(slices.Clone(pools), func(p pool.Pool) bool { return p.Name == step.Pool })
-		case ScaleIn, ScaleCluster:
-			pools = edited(pools, step.Pool, countOf(step.Count))
-		case MigrateCluster:
-			pools = edited(pools, step.Pool, migration)
-		case Move:
-			var growths [][]pool.Pool
-			growths, pools = playMove(step, pools)
-			for _, grown := range growths {
-				stages = append(stages, Stage{index, grown})
-			}
-		default:
-			pools = edited(pools, step.Pool, step.Edits...)
+		for _, pools = range kinds[step.Kind].apply(step, pools) {
+			stages = append(stages, Stage{index, pools})
 		}
-		stages = append(stages, Stage{index, pools})
 	}
 	return stages
 }
@@ -59,21 +43,42 @@ func (p *Plan) PeakNodes(pools []pool.Pool) int {
 	return peak
 }
 
-func playMove(step Step, pools []pool.Pool) (growths [][]pool.Pool, end []pool.Pool) {
+func applyCreate(step Step, pools []pool.Pool) [][]pool.Pool {
+	return [][]pool.Pool{append(slices.Clone(pools), *step.Spec)}
+}
+
+func applyDelete(step Step, pools []pool.Pool) [][]pool.Pool {
+	return [][]pool.Pool{slices.DeleteFunc(slices.Clone(pools), func(p pool.Pool) bool { return p.Name == step.Pool })}
+}
+
+func applyEdits(step Step, pools []pool.Pool) [][]pool.Pool {
+	return [][]pool.Pool{edited(pools, step.Pool, step.Edits...)}
+}
+
+func applyCount(step Step, pools []pool.Pool) [][]pool.Pool {
+	return [][]pool.Pool{edited(pools, step.Pool, countOf(step.Count))}
+}
+
+func applyMigration(step Step, pools []pool.Pool) [][]pool.Pool {
+	return [][]pool.Pool{edited(pools, step.Pool, migration)}
+}
+
+func applyMove(step Step, pools []pool.Pool) [][]pool.Pool {
+	var states [][]pool.Pool
 	from, _ := pool.Find(pools, step.Pool)
 	to, _ := pool.Find(pools, step.To)
 	oldNodes, newNodes := from.Count(), to.Count()
 	for {
 		switch batch := step.NextBatch(oldNodes, newNodes); {
 		case batch.Last:
-			return growths, pools
+			return append(states, pools)
 		case batch.Drain > 0:
 			oldNodes -= batch.Drain
 			pools = edited(pools, step.Pool, countOf(oldNodes))
 		default:
 			newNodes = batch.GrowTo
 			pools = edited(pools, step.To, countOf(newNodes))
-			growths = append(growths, pools)
+			states = append(states, pools)
 		}
 	}
 }

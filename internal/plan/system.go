@@ -2,13 +2,8 @@ package plan
 
 import (
 	"errors"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/pool"
-	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
 func withMode(live pool.Pool, mode string) (pool.Pool, error) {
@@ -48,24 +43,18 @@ func (p *planner) demote(old, promoted pool.Pool, retire bool) error {
 		return err
 	case retire:
 		p.begin(Target{Name: old.Name, Action: ActionRetire, Before: &old}, nil)
-		p.evacuate(p.edit(old, demoted), Step{To: promoted.Name}, "")
-	case old.IsSystem() || !promoted.IsSystem() || !p.repeats() && p.runsSystemPods(old.Name):
+		p.drainAndDelete(p.edit(old, demoted), Step{To: promoted.Name}, "")
+	case old.IsSystem() || !promoted.IsSystem() || !p.repeatsLastRun() && p.runsSystemPods(old.Name):
 		p.update(old, demoted)
+		// The autoscaler would copy the drain's taint into its node template, and then see no use in growing this pool.
+		frozen := p.freeze(demoted)
 		p.add(Step{Kind: MoveSystemPods, Pool: old.Name, To: promoted.Name}, "Move the pods of kube-system from %s to %s", old.Name, promoted.Name)
+		if frozen {
+			edits := editsFor(pool.Diff(demoted.With(autoscalerOff...), demoted))
+			p.add(Step{Kind: Update, Pool: old.Name, Edits: edits}, "Turn the autoscaler of pool %s back on", old.Name)
+		}
 	}
 	return nil
-}
-
-func (p *planner) runsSystemPods(name string) bool {
-	objects := &p.snapshot.Objects
-	inPool := map[string]bool{}
-	for _, node := range objects.Nodes {
-		inPool[node.Name] = cluster.PoolOf(node) == name
-	}
-	index := workload.NewIndex(objects)
-	return slices.ContainsFunc(objects.Pods, func(pod *corev1.Pod) bool {
-		return workload.IsAddOn(pod) && inPool[pod.Spec.NodeName] && pod.DeletionTimestamp == nil && index.Of(pod) != nil
-	})
 }
 
 func (p *planner) retireNamed(name string) error {
@@ -81,5 +70,5 @@ func (p *planner) retireNamed(name string) error {
 
 func (p *planner) retire(live pool.Pool) {
 	p.begin(Target{Name: live.Name, Action: ActionRetire, Before: &live}, nil)
-	p.evacuate(live, Step{}, "")
+	p.drainAndDelete(live, Step{}, "")
 }

@@ -157,7 +157,7 @@ func TestRollbackIsNotBlockedByWhatTheRunLeft(t *testing.T) {
 		}}
 	}
 	unready(w.run("new", workloads.Deployment(shop, "web", 2))[0])
-	back, err := plan.BuildRollback(&w.Snapshot, plan.Standing{Plan: forward, Run: "run", Step: 1})
+	back, err := plan.BuildRollback(&w.Snapshot, plan.Progress{Plan: forward, Run: "run", Step: 1})
 	if err != nil {
 		t.Fatal(err)
 	}

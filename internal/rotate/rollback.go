@@ -40,7 +40,7 @@ func (r *Rotator) ProposeRollback(ctx context.Context) (*Proposal, error) {
 	if err := r.complete(ctx, snapshot, plan.Request{}.Subnets(append(recorded, snapshot.Pools...))); err != nil {
 		return nil, err
 	}
-	steps, err := plan.BuildRollback(snapshot, plan.Standing{Plan: last.Plan, Run: last.Run, Step: last.Step, Deleting: last.Deleting()})
+	steps, err := plan.BuildRollback(snapshot, plan.Progress{Plan: last.Plan, Run: last.Run, Step: last.Step, Deleting: []string{last.Deleting()}})
 	if err != nil {
 		return nil, RequestError{err}
 	}
