@@ -1,0 +1,13 @@
+package workload
+
+// Findings that waive a wait of the drain. Each comment names the object to pass to [Rules.Accepts], then the effect.
+const (
+	// FindingBrokenWorkload is about a workload. Its pods are evicted as its PDB allows, and no replacement is waited for.
+	FindingBrokenWorkload = "broken-workload"
+	// FindingBrokenDaemonSet is about a DaemonSet. New nodes take pods without a Ready pod of it.
+	FindingBrokenDaemonSet = "broken-daemonset"
+	// FindingRollout is about a workload. Its pods move although someone else's rollout is under way.
+	FindingRollout = "rollout"
+	// FindingStuckVolume is about a PersistentVolume, which has no namespace. Its node is deleted with it still attached.
+	FindingStuckVolume = "stuck-volume"
+)
