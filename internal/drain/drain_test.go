@@ -185,7 +185,7 @@ func TestPodsBrokenBeforehandGoFirstAndAreNotWaitedFor(t *testing.T) {
 	r.start().finish()
 
 	web := slices.DeleteFunc(r.evicted(), func(name string) bool { return !strings.HasPrefix(name, "web-") })
-	if lowest := r.report().Workloads["shop/web"].LowestReady; len(web) != 3 || web[0] != sick || lowest != 2 {
+	if lowest := r.report().Workloads["shop/web"].LowestAvailable; len(web) != 3 || web[0] != sick || lowest != 2 {
 		t.Errorf("evicted %v with %d Ready at the lowest, want %s first and 2", web, lowest, sick)
 	}
 }
@@ -260,7 +260,7 @@ func TestScalingMidDrain(t *testing.T) {
 	run.finish()
 
 	report := r.report()
-	if shrinks, grows := report.Workloads["shop/shrinks"], report.Workloads["shop/grows"]; shrinks.AtZero > 0 || grows.LowestReady < 2 {
+	if shrinks, grows := report.Workloads["shop/shrinks"], report.Workloads["shop/grows"]; shrinks.AtZero > 0 || grows.LowestAvailable < 2 {
 		t.Errorf("shrinks went through %+v and grows %+v", shrinks, grows)
 	}
 }
@@ -335,7 +335,7 @@ func TestStrandedPodsGoLastAndComeBackWithTheirPool(t *testing.T) {
 	r.await(back, "replacement is Pending", "shop/pinned-")
 	r.AddNodes("old", "eastus-1", 1)
 	<-back
-	if ready := r.report().Workloads["shop/pinned"].Ready; ready != 2 {
+	if ready := r.report().Workloads["shop/pinned"].Available; ready != 2 {
 		t.Errorf("the wait ended with %d pods Ready", ready)
 	}
 }

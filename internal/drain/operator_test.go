@@ -180,7 +180,7 @@ func TestBudgetThatStaysShutAlthoughAllAreReady(t *testing.T) {
 	run = r.start()
 	r.patchBudget("search", `{"spec":{"minAvailable":2}}`)
 	run.finish()
-	if lowest := r.report().Workloads["shop/search"].LowestReady; lowest != 2 {
+	if lowest := r.report().Workloads["shop/search"].LowestAvailable; lowest != 2 {
 		t.Errorf("%d were Ready at the lowest", lowest)
 	}
 }

@@ -86,7 +86,7 @@ func TestHardAntiAffinityNeedsNoEarlyRemoval(t *testing.T) {
 	if result := r.start().finish(); len(*removed) > 0 || result.Evicted != 7 {
 		t.Errorf("got %+v and removed %v, want 7 evictions", result, *removed)
 	}
-	if report := r.report(); !slices.Equal(report.Outages(), []string{"shop/one"}) || report.Workloads["shop/web"].LowestReady < 2 {
+	if report := r.report(); !slices.Equal(report.Outages(), []string{"shop/one"}) || report.Workloads["shop/web"].LowestAvailable < 2 {
 		t.Errorf("got\n%s", report)
 	}
 }

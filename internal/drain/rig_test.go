@@ -212,11 +212,11 @@ func (r *rig) evicted() []string {
 func (r *rig) expectSmooth(lowest map[string]int) observer.Report {
 	r.t.Helper()
 	report := r.report()
-	if len(report.Outages())+len(report.BrokenBudgets()) > 0 {
-		r.t.Errorf("outages %v, broken budgets %v", report.Outages(), report.BrokenBudgets())
+	if len(report.Outages())+len(report.BrokenPDBs()) > 0 {
+		r.t.Errorf("outages %v, broken budgets %v", report.Outages(), report.BrokenPDBs())
 	}
 	for name, want := range lowest {
-		if got := report.Workloads[shop+"/"+name]; got.LowestReady < want || got.MovedAgain > 0 {
+		if got := report.Workloads[shop+"/"+name]; got.LowestAvailable < want || got.MovedAgain > 0 {
 			r.t.Errorf("%s went through %+v, want at least %d Ready and one move a pod", name, got, want)
 		}
 	}

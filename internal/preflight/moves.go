@@ -98,7 +98,7 @@ func (r *rehearsal) checkDepartures(d *departure, fits func(*corev1.Pod) bool) {
 			r.checkSpreadStall(d, f)
 		}
 		if !evicted {
-			r.explainBrokenBudgets(f.Pods[0])
+			r.explainBrokenPDBs(f.Pods[0])
 		}
 		returns := evicted && !f.Lost && slices.ContainsFunc(f.Pods, workload.ToleratesAll)
 		if returns && !w.AKSManaged && w.Key.Kind != workload.KindPod {
@@ -174,8 +174,8 @@ func (r *rehearsal) checkSpreadStall(d *departure, f workload.Forecast) {
 	}
 }
 
-// explainBrokenBudgets covers pods that are left to finish, and so need no eviction.
-func (r *rehearsal) explainBrokenBudgets(pod *corev1.Pod) {
+// explainBrokenPDBs covers pods that are left to finish, and so need no eviction.
+func (r *rehearsal) explainBrokenPDBs(pod *corev1.Pod) {
 	for _, budget := range r.index.BudgetsOf(pod) {
 		if state, why := r.index.JudgeBudget(budget); state == workload.BudgetBroken {
 			r.reportAs(Warn, workload.FindingBudgetBroken, subjectOfBudget(budget), "It refuses every eviction, but its pods are left to finish. %s.", sentence(why))

@@ -149,7 +149,7 @@ func (m *measurement) record(report observer.Report, requests controlplane.Reque
 		m.AtZero += workload.AtZero
 		m.PodsMoved += len(workload.Landings)
 	}
-	for _, below := range report.BelowBudget {
+	for _, below := range report.BelowPDB {
 		m.BelowBudget += below
 	}
 	for _, request := range requests {

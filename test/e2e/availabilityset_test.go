@@ -72,7 +72,7 @@ func TestAMigrationIsKilledHalfWayAndCarriedOnAcrossTheOutage(t *testing.T) {
 	if len(ran.Egress.After) == 0 || slices.Equal(ran.Egress.Before, ran.Egress.After) {
 		t.Errorf("want a new egress address, got %+v", ran.Egress)
 	}
-	requireEqual(t, "ready", 2, w.report().Workloads["shop/web"].Ready)
+	requireEqual(t, "ready", 2, w.report().Workloads["shop/web"].Available)
 	w.requireClean("nodepool1")
 	w.requireNoWrite(func() {
 		requireEqual(t, "a repeat", "no-changes", w.run(ok, command).json().Status)

@@ -82,7 +82,7 @@ func systemPool() arm.Pool {
 	return arm.SystemPool("system", oldSize, 1).Taints("CriticalAddonsOnly=true:NoSchedule")
 }
 
-// smallShop has one workload of each way of moving: under a budget, without one, and a singleton.
+// smallShop has one workload of each way of moving: under a PDB, without one, and a singleton.
 func smallShop(tweaks ...workloads.Tweak) []runtime.Object {
 	return []runtime.Object{
 		workloads.Deployment("shop", "web", 3, tweaks...), workloads.MaxUnavailable("shop", "web", "1"),
@@ -98,16 +98,16 @@ func (w *world) serve(objects ...runtime.Object) {
 	w.report = w.Observe()
 }
 
-// requireUndisturbed checks that nothing that was served went down or below its budget, and that all is whole.
+// requireUndisturbed checks that nothing that was served went down or below its PDB, and that all is whole.
 func (w *world) requireUndisturbed() {
 	w.t.Helper()
 	report := w.report()
 	for name, workload := range report.Workloads {
-		if workload.Ready < workload.Desired {
-			w.t.Errorf("%s ends with %d of %d pods Ready", name, workload.Ready, workload.Desired)
+		if workload.Available < workload.Desired {
+			w.t.Errorf("%s ends with %d of %d pods Available", name, workload.Available, workload.Desired)
 		}
 	}
-	if len(report.Outages())+len(report.BrokenBudgets()) > 0 {
+	if len(report.Outages())+len(report.ServiceOutages())+len(report.BrokenPDBs()) > 0 {
 		w.t.Errorf("workloads were disturbed:\n%s", report)
 	}
 }

@@ -256,7 +256,7 @@ func TestPodsPinnedToTheNameWaitForItOnlyWhenAllowed(t *testing.T) {
 
 	requireContains(t, w.run(ok, command+" --allow pinned-to-pool=shop/pinned").stdout.String(), "WILL BE DOWN")
 
-	w.Eventually("the pinned pods are back", func() bool { return w.report().Workloads["shop/pinned"].Ready == 2 })
+	w.Eventually("the pinned pods are back", func() bool { return w.report().Workloads["shop/pinned"].Available == 2 })
 	requireEqual(t, "outages", []string{"shop/pinned"}, w.report().Outages())
 	w.requireClean("system", "apps")
 }

@@ -50,6 +50,6 @@ func TestAStalledDrainSaysWhatItWaitsForAndForcesNothing(t *testing.T) {
 		t.Errorf("want the replacement that is not Ready named, got %q", ran.Error.Waiting)
 	}
 	requireEqual(t, "evictions", 1, len(w.Proxy.Requests().Where(controlplane.Request.IsEviction)))
-	requireEqual(t, "lowest ready", 3, w.report().Workloads["shop/web"].LowestReady)
+	requireEqual(t, "lowest ready", 3, w.report().Workloads["shop/web"].LowestAvailable)
 	requireEqual(t, "pools", []string{"new", "old", "system"}, w.ARM.PoolNames())
 }

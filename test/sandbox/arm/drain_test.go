@@ -38,7 +38,7 @@ func TestRollHonoursBudgets(t *testing.T) {
 	for _, pod := range k.Pods("shop", "web") {
 		equal(t, pod.Name+" is on a new node", slices.Contains(a.nodeNames("blue"), pod.Spec.NodeName) || pod.Spec.NodeName == "", true)
 	}
-	equal(t, "broken budgets", len(report().BrokenBudgets()), 0)
+	equal(t, "broken budgets", len(report().BrokenPDBs()), 0)
 }
 
 func TestWhatAShutBudgetStops(t *testing.T) {

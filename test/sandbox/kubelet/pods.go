@@ -24,11 +24,25 @@ const (
 	// UnreadyOnAnnotation keeps the pod unready on the nodes that a label
 	// selector matches. The empty selector matches all.
 	UnreadyOnAnnotation = "sandbox.test/unready-on"
+	// FailOnAnnotation makes the containers fail on the nodes that a label selector matches.
+	FailOnAnnotation = "sandbox.test/fail-on"
+	// FailWithAnnotation says how: CrashLoop, the default, or a reason for which
+	// a container is never created, such as PullError.
+	FailWithAnnotation = "sandbox.test/fail-with"
+	// CrashAfterAnnotation lets a pod be Ready for a duration before its crash loop begins.
+	CrashAfterAnnotation = "sandbox.test/crash-after"
 )
 
-// budgetHold bounds the wait in heldByBudget: a budget that the disruption
+// Reasons that a kubelet gives for a waiting container.
+const (
+	CrashLoop   = "CrashLoopBackOff"
+	PullError   = "ImagePullBackOff"
+	ConfigError = "CreateContainerConfigError"
+)
+
+// pdbHold bounds the wait in heldByPDB: a PDB that the disruption
 // controller cannot compute never lets go of a name.
-const budgetHold = 10 * time.Second
+const pdbHold = 10 * time.Second
 
 type stage int
 
@@ -40,12 +54,13 @@ const (
 
 // behaviour is what the defaults and a pod's annotations add up to.
 type behaviour struct {
-	start, stop, runFor time.Duration
-	unreadyOn           labels.Selector
+	start, stop, runFor, crashAfter time.Duration
+	unreadyOn, failOn               labels.Selector
+	failWith                        string
 }
 
 func behaviourOf(pod *corev1.Pod, delays Delays) (behaviour, error) {
-	b := behaviour{start: delays.Start, stop: delays.Stop, runFor: -1, unreadyOn: labels.Nothing()}
+	b := behaviour{start: delays.Start, stop: delays.Stop, runFor: -1, unreadyOn: labels.Nothing(), failOn: labels.Nothing(), failWith: CrashLoop}
 	for key, value := range pod.Annotations {
 		var err error
 		switch key {
@@ -57,6 +72,12 @@ func behaviourOf(pod *corev1.Pod, delays Delays) (behaviour, error) {
 			b.runFor, err = time.ParseDuration(value)
 		case UnreadyOnAnnotation:
 			b.unreadyOn, err = labels.Parse(value)
+		case FailOnAnnotation:
+			b.failOn, err = labels.Parse(value)
+		case FailWithAnnotation:
+			b.failWith = value
+		case CrashAfterAnnotation:
+			b.crashAfter, err = time.ParseDuration(value)
 		}
 		if err != nil {
 			return b, err
@@ -95,10 +116,10 @@ func (k *Kubelet) syncPod(ctx context.Context, key string) (time.Duration, error
 		return 0, k.writeStatus(ctx, pod, status)
 	}
 	healthy := !b.unreadyOn.Matches(labels.Set(node.Labels)) && (probe == nil || probe(pod, node))
-	return k.runPod(ctx, pod, b, healthy)
+	return k.runPod(ctx, pod, b, healthy, b.failOn.Matches(labels.Set(node.Labels)))
 }
 
-func (k *Kubelet) runPod(ctx context.Context, pod *corev1.Pod, b behaviour, healthy bool) (time.Duration, error) {
+func (k *Kubelet) runPod(ctx context.Context, pod *corev1.Pod, b behaviour, healthy, fails bool) (time.Duration, error) {
 	if pod.Status.Phase != corev1.PodRunning {
 		if !k.volumesAttached(pod) {
 			return recheck, nil
@@ -107,8 +128,16 @@ func (k *Kubelet) runPod(ctx context.Context, pod *corev1.Pod, b behaviour, heal
 			return left, nil
 		}
 	}
+	if fails && b.failWith != CrashLoop {
+		return 0, k.writeStatus(ctx, pod, uncreatedStatus(pod, b.failWith))
+	}
 	var left time.Duration
-	if ran := k.timeIn(pod, running); b.runFor >= 0 {
+	switch ran := k.timeIn(pod, running); {
+	case fails:
+		if left = b.crashAfter - ran; left <= 0 {
+			return 0, k.writeStatus(ctx, pod, crashLoopStatus(pod))
+		}
+	case b.runFor >= 0:
 		if left = b.runFor - ran; left <= 0 {
 			return 0, k.writeStatus(ctx, pod, finishedStatus(pod, corev1.PodSucceeded))
 		}
@@ -124,8 +153,8 @@ func (k *Kubelet) stopPod(ctx context.Context, pod *corev1.Pod, b behaviour) (ti
 	if left > 0 {
 		return left, nil
 	}
-	if -left < budgetHold {
-		if held, err := k.heldByBudget(ctx, pod); held || err != nil {
+	if -left < pdbHold {
+		if held, err := k.heldByPDB(ctx, pod); held || err != nil {
 			return recheck, err
 		}
 	}
@@ -141,20 +170,20 @@ func (k *Kubelet) stopPod(ctx context.Context, pod *corev1.Pod, b behaviour) (ti
 	return 0, k.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *now)
 }
 
-// heldByBudget reports whether a budget still lists an evicted StatefulSet pod
+// heldByPDB reports whether a PDB still lists an evicted StatefulSet pod
 // as disrupted. If the name came back before the disruption controller saw the
-// pod terminate, the budget would stay shut for two minutes.
-func (k *Kubelet) heldByBudget(ctx context.Context, pod *corev1.Pod) (bool, error) {
+// pod terminate, the PDB would stay shut for two minutes.
+func (k *Kubelet) heldByPDB(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	if owner := metav1.GetControllerOf(pod); owner == nil || owner.Kind != "StatefulSet" {
 		return false, nil
 	}
 	// A cache could be older than the eviction.
-	budgets, err := k.client.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
+	pdbs, err := k.client.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(budgets.Items, func(budget policyv1.PodDisruptionBudget) bool {
-		_, listed := budget.Status.DisruptedPods[pod.Name]
+	return slices.ContainsFunc(pdbs.Items, func(pdb policyv1.PodDisruptionBudget) bool {
+		_, listed := pdb.Status.DisruptedPods[pod.Name]
 		return listed
 	}), nil
 }

@@ -52,6 +52,23 @@ func runningStatus(pod *corev1.Pod, healthy bool) corev1.PodStatus {
 	return withCondition(status, corev1.PodReady, healthy && !gated)
 }
 
+// uncreatedStatus is that of a pod whose containers cannot be created, which stays Pending.
+func uncreatedStatus(pod *corev1.Pod, reason string) corev1.PodStatus {
+	status := withContainers(pod, false, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}})
+	status.Phase, status.StartTime = corev1.PodPending, cmp.Or(pod.Status.StartTime, new(metav1.Now()))
+	return withCondition(status, corev1.PodReady, false)
+}
+
+func crashLoopStatus(pod *corev1.Pod) corev1.PodStatus {
+	status := uncreatedStatus(pod, CrashLoop)
+	status.Phase = corev1.PodRunning
+	for i := range status.ContainerStatuses {
+		status.ContainerStatuses[i].RestartCount = 3
+		status.ContainerStatuses[i].LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: 1, FinishedAt: *status.StartTime}
+	}
+	return status
+}
+
 func finishedStatus(pod *corev1.Pod, phase corev1.PodPhase) corev1.PodStatus {
 	exit := &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: metav1.Now()}
 	if phase == corev1.PodFailed {

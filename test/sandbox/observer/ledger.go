@@ -1,11 +1,11 @@
 package observer
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,20 +33,11 @@ func (s *stopwatch) read(now time.Time) time.Duration {
 	if s.since.IsZero() {
 		return s.total
 	}
-	// However coarse the clock, an outage must not read as none.
+	// However coarse the clock, a time must not read as none.
 	return s.total + max(now.Sub(s.since), time.Nanosecond)
 }
 
-type workload struct {
-	Workload
-	ready sets.Set[types.UID]
-	// declared is set by its Deployment or StatefulSet, and measured from when
-	// its record counts: the start, or for a newcomer the first time it is whole.
-	declared, measured bool
-	atZero             stopwatch
-}
-
-type budget struct {
+type pdb struct {
 	selector labels.Selector
 	required int
 	ready    sets.Set[types.UID]
@@ -59,19 +50,25 @@ type ledger struct {
 	pods      map[types.UID]*corev1.Pod
 	nodes     map[string]*corev1.Node
 	workloads map[string]*workload
-	budgets   map[string]map[string]*budget // by namespace, then name
+	// services and pdbs are by namespace, then name.
+	services map[string]map[string]*service
+	pdbs     map[string]map[string]*pdb
+	// minReady is each owner's minReadySeconds, and due is when a Ready pod will have served them.
+	minReady map[types.UID]time.Duration
+	due      map[types.UID]time.Time
 
 	oldNodes, deletedNodes, readyNodes, short sets.Set[string]
-	onOldNodes, landed                        sets.Set[types.UID]
+	available, onOldNodes, landed             sets.Set[types.UID]
 	totals                                    Report
 }
 
 func newLedger() *ledger {
 	return &ledger{
 		pods: map[types.UID]*corev1.Pod{}, nodes: map[string]*corev1.Node{},
-		workloads: map[string]*workload{}, budgets: map[string]map[string]*budget{},
+		workloads: map[string]*workload{}, services: map[string]map[string]*service{}, pdbs: map[string]map[string]*pdb{},
+		minReady: map[types.UID]time.Duration{}, due: map[types.UID]time.Time{},
 		oldNodes: sets.New[string](), deletedNodes: sets.New[string](), readyNodes: sets.New[string](), short: sets.New[string](),
-		onOldNodes: sets.New[types.UID](), landed: sets.New[types.UID](),
+		available: sets.New[types.UID](), onOldNodes: sets.New[types.UID](), landed: sets.New[types.UID](),
 	}
 }
 
@@ -90,13 +87,32 @@ func (l *ledger) start(oldNodes []string, now time.Time) {
 	l.started = true
 	l.totals.PeakNodes, l.totals.LowestReadyNodes = len(l.nodes), len(l.readyNodes)
 	for name, w := range l.workloads {
-		w.measured, w.LowestReady = w.declared, len(w.ready)
+		if w.losses = nil; w.declared {
+			w.begin()
+		}
 		l.measureWorkload(name, now)
 	}
-	for _, budgets := range l.budgets {
-		for _, b := range budgets {
-			l.measureBudget(b, now)
+	for _, services := range l.services {
+		for _, s := range services {
+			l.measureService(s, now)
 		}
+	}
+	for _, pdbs := range l.pdbs {
+		for _, b := range pdbs {
+			l.measurePDB(b, now)
+		}
+	}
+}
+
+// advance counts the pods that have become Available by the passing of time, for which there is no event.
+func (l *ledger) advance(now time.Time) {
+	for _, pod := range slices.SortedFunc(maps.Keys(l.due), func(a, b types.UID) int { return l.due[a].Compare(l.due[b]) }) {
+		at := l.due[pod]
+		if at.After(now) {
+			return
+		}
+		l.count(l.pods[pod], true, at)
+		l.checkSettled(at)
 	}
 }
 
@@ -106,7 +122,7 @@ func (l *ledger) setPod(pod *corev1.Pod, exists bool, now time.Time) {
 		delete(l.pods, pod.UID)
 	}
 	if name := workloadName(pod); name != "" && l.workload(name).measured {
-		w := l.workload(name)
+		w := &l.workload(name).record
 		if pod.Spec.NodeName != "" && (before == nil || before.Spec.NodeName == "") {
 			w.Landings = append(w.Landings, pod.Spec.NodeName)
 			l.landed.Insert(pod.UID)
@@ -117,7 +133,7 @@ func (l *ledger) setPod(pod *corev1.Pod, exists bool, now time.Time) {
 		}
 	}
 	if before != nil && workloadName(before) != workloadName(pod) {
-		l.countForWorkload(before, false, now)
+		l.countForWorkload(before, false, loss{at: now, pod: pod.Name, cause: Relabelled})
 	}
 	l.count(pod, exists, now)
 	l.checkSettled(now)
@@ -127,22 +143,68 @@ func (l *ledger) count(pod *corev1.Pod, exists bool, now time.Time) {
 	present := exists && !l.deletedNodes.Has(pod.Spec.NodeName)
 	ready := present && pod.DeletionTimestamp == nil && kubelet.PodReady(pod)
 	include(l.onOldNodes, pod.UID, present && l.oldNodes.Has(pod.Spec.NodeName) && kubelet.WorkloadPod(pod))
-	l.countForWorkload(pod, ready, now)
-	for _, b := range l.budgets[pod.Namespace] {
+	available := ready
+	delete(l.due, pod.UID)
+	if at := l.availableAt(pod); ready && at.After(now) {
+		available, l.due[pod.UID] = false, at
+	}
+	include(l.available, pod.UID, available)
+
+	how := l.lossOf(pod, exists, now)
+	l.countForWorkload(pod, available, how)
+	for _, s := range l.services[pod.Namespace] {
+		s.set(pod.UID, available && s.selects(pod), how)
+		l.measureService(s, now)
+	}
+	for _, b := range l.pdbs[pod.Namespace] {
 		include(b.ready, pod.UID, ready && b.selector.Matches(labels.Set(pod.Labels)))
-		l.measureBudget(b, now)
+		l.measurePDB(b, now)
 	}
 }
 
-func (l *ledger) countForWorkload(pod *corev1.Pod, ready bool, now time.Time) {
-	if name := workloadName(pod); name != "" {
-		include(l.workload(name).ready, pod.UID, ready)
-		l.measureWorkload(name, now)
+// availableAt follows the controllers, which count from the Ready condition's timestamp.
+func (l *ledger) availableAt(pod *corev1.Pod) time.Time {
+	owner, _ := ownerOf(pod)
+	for _, c := range pod.Status.Conditions {
+		if minReady := l.minReady[owner.UID]; c.Type == corev1.PodReady && minReady > 0 {
+			return c.LastTransitionTime.Add(minReady)
+		}
 	}
+	return time.Time{}
+}
+
+// lossOf says how the pod came not to count, in case it no longer does.
+func (l *ledger) lossOf(pod *corev1.Pod, exists bool, now time.Time) loss {
+	how, w := loss{at: now, pod: pod.Name}, l.workload(workloadName(pod))
+	how.duringRollout = !w.rolloutBegan.IsZero() && now.Sub(w.rolloutBegan) > ReactionTime
+	switch leaving := !exists || pod.DeletionTimestamp != nil; {
+	case l.deletedNodes.Has(pod.Spec.NodeName):
+		how.cause = NodeDeleted
+	case leaving && disruption(pod) == Deleted && w.restarts == pod.UID:
+		how.cause = Restarted
+	case leaving:
+		how.cause = disruption(pod)
+	case l.available.Has(pod.UID):
+		how.cause = Relabelled
+	default:
+		how.cause = Unready
+	}
+	return how
+}
+
+func (l *ledger) countForWorkload(pod *corev1.Pod, available bool, how loss) {
+	name := workloadName(pod)
+	if name == "" {
+		return
+	}
+	if w := l.workload(name); w.set(pod.UID, available, how) && how.cause == Evicted {
+		w.record.Evicted++
+	}
+	l.measureWorkload(name, how.at)
 }
 
 func (l *ledger) setNode(node *corev1.Node, exists bool, now time.Time) {
-	if before := l.nodes[node.Name]; l.started && before != nil && l.totals.FirstCordon.IsZero() && fenced(before, node) {
+	if before := l.nodes[node.Name]; l.started && before != nil && l.totals.FirstCordon.IsZero() && closed(before, node) {
 		l.totals.FirstCordon = now
 	}
 	if l.nodes[node.Name] = node; !exists {
@@ -162,63 +224,27 @@ func (l *ledger) setNode(node *corev1.Node, exists bool, now time.Time) {
 	l.checkSettled(now)
 }
 
-func (l *ledger) setDesired(name string, replicas int32, exists bool, now time.Time) {
-	w := l.workload(name)
-	if w.declared, w.Desired = true, int(replicas); !exists {
-		w.Desired = 0
-	}
-	l.measureWorkload(name, now)
-	l.checkSettled(now)
-}
-
-func (l *ledger) setBudget(pdb *policyv1.PodDisruptionBudget, exists bool, now time.Time) {
-	selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
+func (l *ledger) setPDB(object *policyv1.PodDisruptionBudget, exists bool, now time.Time) {
+	selector, err := metav1.LabelSelectorAsSelector(object.Spec.Selector)
 	if err != nil {
 		return // the API server stores no invalid selector
 	}
-	if l.budgets[pdb.Namespace] == nil {
-		l.budgets[pdb.Namespace] = map[string]*budget{}
-	}
-	b := l.budgets[pdb.Namespace][pdb.Name]
-	if b == nil {
-		b = &budget{}
-		l.budgets[pdb.Namespace][pdb.Name] = b
-	}
+	b := entry(l.pdbs, object, func() *pdb { return &pdb{} })
 	if b.selector == nil || b.selector.String() != selector.String() {
 		b.selector, b.required, b.ready = selector, 0, sets.New[types.UID]()
 		for _, pod := range l.pods {
-			if pod.Namespace == pdb.Namespace && selector.Matches(labels.Set(pod.Labels)) {
+			if pod.Namespace == object.Namespace && selector.Matches(labels.Set(pod.Labels)) {
 				l.count(pod, true, now)
 			}
 		}
 	}
-	if b.required = int(pdb.Status.DesiredHealthy); !exists {
+	if b.required = int(object.Status.DesiredHealthy); !exists {
 		b.required = 0
 	}
-	l.measureBudget(b, now)
+	l.measurePDB(b, now)
 }
 
-func (l *ledger) workload(name string) *workload {
-	if l.workloads[name] == nil {
-		l.workloads[name] = &workload{ready: sets.New[types.UID]()}
-	}
-	return l.workloads[name]
-}
-
-func (l *ledger) measureWorkload(name string, now time.Time) {
-	w := l.workloads[name]
-	w.Ready = len(w.ready)
-	if l.started && w.declared && !w.measured && w.Ready >= w.Desired {
-		w.measured, w.LowestReady = true, w.Ready
-	}
-	if w.measured {
-		w.LowestReady = min(w.LowestReady, w.Ready)
-		w.atZero.set(w.Ready == 0 && w.Desired > 0, now)
-		include(l.short, name, w.Ready < w.Desired)
-	}
-}
-
-func (l *ledger) measureBudget(b *budget, now time.Time) {
+func (l *ledger) measurePDB(b *pdb, now time.Time) {
 	b.below.set(l.started && len(b.ready) < b.required, now)
 }
 
@@ -229,34 +255,33 @@ func (l *ledger) checkSettled(now time.Time) {
 }
 
 func (l *ledger) report(now time.Time) Report {
+	l.advance(now)
 	r := l.totals
-	r.Workloads, r.BelowBudget = map[string]Workload{}, map[string]time.Duration{}
+	r.Workloads, r.Services, r.BelowPDB = map[string]Workload{}, map[string]Availability{}, map[string]time.Duration{}
 	for name, w := range l.workloads {
 		if w.measured {
-			record := w.Workload
-			record.AtZero, record.Landings = w.atZero.read(now), slices.Clone(w.Landings)
+			record := w.record
+			record.Availability, record.Landings = w.report(now), slices.Clone(record.Landings)
 			r.Workloads[name] = record
 		}
 	}
-	for namespace, budgets := range l.budgets {
-		for name, b := range budgets {
-			r.BelowBudget[namespace+"/"+name] = b.below.read(now)
+	for namespace, services := range l.services {
+		for name, s := range services {
+			if s.measured {
+				r.Services[namespace+"/"+name] = s.report(now)
+			}
+		}
+	}
+	for namespace, pdbs := range l.pdbs {
+		for name, b := range pdbs {
+			r.BelowPDB[namespace+"/"+name] = b.below.read(now)
 		}
 	}
 	return r
 }
 
-// workloadName returns the pod's Deployment or StatefulSet, or "".
-func workloadName(pod *corev1.Pod) string {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil || owner.Kind != "ReplicaSet" && owner.Kind != "StatefulSet" {
-		return ""
-	}
-	return pod.Namespace + "/" + strings.TrimSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
-}
-
-// fenced reports whether a node has just been cordoned or tainted on purpose.
-func fenced(before, after *corev1.Node) bool {
+// closed reports whether a node has just been cordoned or tainted on purpose.
+func closed(before, after *corev1.Node) bool {
 	return after.Spec.Unschedulable && !before.Spec.Unschedulable || slices.ContainsFunc(after.Spec.Taints, func(taint corev1.Taint) bool {
 		had := slices.ContainsFunc(before.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 		return !had && !strings.HasPrefix(taint.Key, "node.kubernetes.io/")

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -56,13 +55,11 @@ func Start(ctx context.Context, client kubernetes.Interface, oldNodes ...string)
 	err := errors.Join(
 		follow(o, f.Core().V1().Pods().Informer(), client.CoreV1().Pods("").List, l.setPod),
 		follow(o, f.Core().V1().Nodes().Informer(), client.CoreV1().Nodes().List, l.setNode),
-		follow(o, f.Policy().V1().PodDisruptionBudgets().Informer(), client.PolicyV1().PodDisruptionBudgets("").List, l.setBudget),
-		follow(o, f.Apps().V1().Deployments().Informer(), client.AppsV1().Deployments("").List, func(d *appsv1.Deployment, exists bool, now time.Time) {
-			l.setDesired(d.Namespace+"/"+d.Name, *d.Spec.Replicas, exists, now)
-		}),
-		follow(o, f.Apps().V1().StatefulSets().Informer(), client.AppsV1().StatefulSets("").List, func(s *appsv1.StatefulSet, exists bool, now time.Time) {
-			l.setDesired(s.Namespace+"/"+s.Name, *s.Spec.Replicas, exists, now)
-		}),
+		follow(o, f.Policy().V1().PodDisruptionBudgets().Informer(), client.PolicyV1().PodDisruptionBudgets("").List, l.setPDB),
+		follow(o, f.Core().V1().Services().Informer(), client.CoreV1().Services("").List, l.setService),
+		follow(o, f.Apps().V1().Deployments().Informer(), client.AppsV1().Deployments("").List, l.setDeployment),
+		follow(o, f.Apps().V1().ReplicaSets().Informer(), client.AppsV1().ReplicaSets("").List, l.setReplicaSet),
+		follow(o, f.Apps().V1().StatefulSets().Informer(), client.AppsV1().StatefulSets("").List, l.setStatefulSet),
 	)
 	if err == nil {
 		f.StartWithContext(running)
@@ -111,7 +108,9 @@ func follow[T metav1.Object, L runtime.Object](o *Observer, informer cache.Share
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		f.note(object, exists)
-		record(object, exists, time.Now())
+		now := time.Now()
+		o.ledger.advance(now)
+		record(object, exists, now)
 	}
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(obj any) { handle(obj, true) },

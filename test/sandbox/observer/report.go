@@ -13,9 +13,11 @@ import (
 type Report struct {
 	// Workloads holds Deployments and StatefulSets by "namespace/name".
 	Workloads map[string]Workload
-	// BelowBudget is, for each budget by "namespace/name", how long it had
-	// fewer ready pods than it asks for.
-	BelowBudget map[string]time.Duration
+	// Services holds, by "namespace/name", those that have had an Available pod.
+	Services map[string]Availability
+	// BelowPDB is, for each PDB by "namespace/name", how long it had
+	// fewer Ready pods than it asks for.
+	BelowPDB map[string]time.Duration
 
 	PeakNodes, LowestReadyNodes int
 	// FirstCordon is when a node was first cordoned, or tainted by anyone but Kubernetes.
@@ -25,12 +27,34 @@ type Report struct {
 	Settled time.Time
 }
 
-// Workload is one workload's record. A pod counts as ready unless it is
-// unready, terminating, or on a node that has been deleted.
+// Availability is the record of the pods of a workload or a Service. A pod is Available once it has been
+// Ready for its owner's minReadySeconds, unless it is terminating or its node has been deleted.
+type Availability struct {
+	Available, LowestAvailable int
+	// Fell is when it last lost an Available pod.
+	Fell time.Time
+	// Outages are the times at which it wanted pods and had none Available, and AtZero is their sum.
+	Outages []Outage
+	AtZero  time.Duration
+}
+
+// Outage is one stretch without an Available pod.
+type Outage struct {
+	// End is zero while it lasts.
+	Start, End time.Time
+	// Pod was the last to go, and Cause says how.
+	Pod   string
+	Cause Cause
+	// ByTool is true when whoever drains could have avoided it. Losing a race with another actor is not counted.
+	ByTool bool
+}
+
+// Workload is one workload's record.
 type Workload struct {
-	Desired, Ready, LowestReady int
-	// AtZero is how long it wanted pods and had none ready.
-	AtZero time.Duration
+	Availability
+	Desired int
+	// Evicted counts the Available pods that a drain took from it.
+	Evicted int
 	// Landings lists the node of each pod scheduled, so its length is the number of moves.
 	Landings []string
 	// MovedAgain counts the pods that landed and were then removed in their turn.
@@ -50,9 +74,19 @@ func (r Report) Outages() []string {
 	return keysWhere(r.Workloads, func(w Workload) bool { return w.AtZero > 0 })
 }
 
-// BrokenBudgets names the budgets that were short of ready pods at any time, in order.
-func (r Report) BrokenBudgets() []string {
-	return keysWhere(r.BelowBudget, func(d time.Duration) bool { return d > 0 })
+// ServiceOutages names the Services that spent any time at zero, in order.
+func (r Report) ServiceOutages() []string {
+	return keysWhere(r.Services, func(a Availability) bool { return a.AtZero > 0 })
+}
+
+// ByTool reports whether any outage was the tool's doing.
+func (a Availability) ByTool() bool {
+	return slices.ContainsFunc(a.Outages, func(o Outage) bool { return o.ByTool })
+}
+
+// BrokenPDBs names the PDBs that were short of Ready pods at any time, in order.
+func (r Report) BrokenPDBs() []string {
+	return keysWhere(r.BelowPDB, func(d time.Duration) bool { return d > 0 })
 }
 
 func keysWhere[V any](m map[string]V, keep func(V) bool) []string {
@@ -61,16 +95,23 @@ func keysWhere[V any](m map[string]V, keep func(V) bool) []string {
 
 // String lays the report out as tables.
 func (r Report) String() string {
-	lines := []string{"WORKLOAD\tREADY\tLOWEST READY\tAT ZERO\tPODS MOVED"}
+	lines := []string{"WORKLOAD\tAVAILABLE\tLOWEST\tAT ZERO\tPODS MOVED"}
 	for _, name := range slices.Sorted(maps.Keys(r.Workloads)) {
 		w := r.Workloads[name]
-		lines = append(lines, fmt.Sprintf("%s\t%d/%d\t%d\t%s\t%d", name, w.Ready, w.Desired, w.LowestReady, seconds(w.AtZero), len(w.Landings)))
+		lines = append(lines, fmt.Sprintf("%s\t%d/%d\t%d\t%s\t%d", name, w.Available, w.Desired, w.LowestAvailable, w.atZero(), len(w.Landings)))
 	}
-	if len(r.BelowBudget) > 0 {
-		lines = append(lines, "", "BUDGET\tBELOW BUDGET")
+	if len(r.Services) > 0 {
+		lines = append(lines, "", "SERVICE\tAVAILABLE\tLOWEST\tAT ZERO")
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.BelowBudget)) {
-		lines = append(lines, name+"\t"+seconds(r.BelowBudget[name]))
+	for _, name := range slices.Sorted(maps.Keys(r.Services)) {
+		s := r.Services[name]
+		lines = append(lines, fmt.Sprintf("%s\t%d\t%d\t%s", name, s.Available, s.LowestAvailable, s.atZero()))
+	}
+	if len(r.BelowPDB) > 0 {
+		lines = append(lines, "", "PDB\tBELOW IT")
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.BelowPDB)) {
+		lines = append(lines, name+"\t"+seconds(r.BelowPDB[name]))
 	}
 	lines = append(lines, "", fmt.Sprintf("Nodes: at most %d, and never fewer than %d Ready.", r.PeakNodes, r.LowestReadyNodes))
 	if !r.Settled.IsZero() {
@@ -82,6 +123,17 @@ func (r Report) String() string {
 	_, _ = fmt.Fprintln(table, strings.Join(lines, "\n"))
 	_ = table.Flush()
 	return out.String()
+}
+
+func (a Availability) atZero() string {
+	switch {
+	case a.ByTool():
+		return seconds(a.AtZero) + ", by the drain"
+	case a.AtZero > 0:
+		return seconds(a.AtZero) + ", by others"
+	default:
+		return seconds(0)
+	}
 }
 
 // seconds rounds up, so that only no time at all prints as zero.

@@ -55,8 +55,8 @@ func Apply(ctx context.Context, client kubernetes.Interface, objects ...runtime.
 	return nil
 }
 
-// WaitReady waits until each workload among the objects has all its pods Ready,
-// each claim is bound, and each budget counts all its pods as healthy.
+// WaitReady waits until each workload among the objects has all its pods Available,
+// each claim is bound, each quota is in force, and each PDB counts all its pods as healthy.
 func WaitReady(ctx context.Context, client kubernetes.Interface, objects ...runtime.Object) error {
 	for _, object := range objects {
 		at, err := locate(object)
@@ -81,11 +81,11 @@ func ready(ctx context.Context, client kubernetes.Interface, object runtime.Obje
 	switch o := object.(type) {
 	case *appsv1.Deployment:
 		s, want := o.Status, *o.Spec.Replicas
-		return s.ObservedGeneration == o.Generation && s.Replicas == want && s.UpdatedReplicas == want && s.ReadyReplicas == want, nil
+		return s.ObservedGeneration == o.Generation && s.Replicas == want && s.UpdatedReplicas == want && s.AvailableReplicas == want, nil
 	case *appsv1.ReplicaSet:
-		return o.Status.ObservedGeneration == o.Generation && o.Status.ReadyReplicas == *o.Spec.Replicas, nil
+		return o.Status.ObservedGeneration == o.Generation && o.Status.AvailableReplicas == *o.Spec.Replicas, nil
 	case *appsv1.StatefulSet:
-		return o.Status.ObservedGeneration == o.Generation && o.Status.ReadyReplicas == *o.Spec.Replicas, nil
+		return o.Status.ObservedGeneration == o.Generation && o.Status.AvailableReplicas == *o.Spec.Replicas, nil
 	case *appsv1.DaemonSet:
 		return o.Status.ObservedGeneration == o.Generation && o.Status.NumberReady == o.Status.DesiredNumberScheduled, nil
 	case *batchv1.Job:
@@ -94,27 +94,29 @@ func ready(ctx context.Context, client kubernetes.Interface, object runtime.Obje
 		return kubelet.PodReady(o) || o.Status.Phase == corev1.PodSucceeded, nil
 	case *corev1.PersistentVolumeClaim:
 		return o.Status.Phase == corev1.ClaimBound, nil
+	case *corev1.ResourceQuota:
+		return len(o.Status.Used) == len(o.Spec.Hard), nil
 	case *policyv1.PodDisruptionBudget:
-		return budgetCurrent(ctx, client, o)
+		return pdbCurrent(ctx, client, o)
 	}
 	return true, nil
 }
 
-// budgetCurrent counts the pods itself, since a status written before they
+// pdbCurrent counts the pods itself, since a status written before they
 // existed also says that all of them are healthy.
-func budgetCurrent(ctx context.Context, client kubernetes.Interface, budget *policyv1.PodDisruptionBudget) (bool, error) {
-	if budget.Status.ObservedGeneration != budget.Generation || budget.Spec.Selector == nil {
-		return budget.Spec.Selector == nil, nil
+func pdbCurrent(ctx context.Context, client kubernetes.Interface, pdb *policyv1.PodDisruptionBudget) (bool, error) {
+	if pdb.Status.ObservedGeneration != pdb.Generation || pdb.Spec.Selector == nil {
+		return pdb.Spec.Selector == nil, nil
 	}
-	matching, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+	matching, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
 	if err != nil {
 		return false, err
 	}
-	pods, err := client.CoreV1().Pods(budget.Namespace).List(ctx, metav1.ListOptions{LabelSelector: matching.String()})
+	pods, err := client.CoreV1().Pods(pdb.Namespace).List(ctx, metav1.ListOptions{LabelSelector: matching.String()})
 	if err != nil {
 		return false, err
 	}
-	return int(budget.Status.CurrentHealthy) == len(pods.Items), nil
+	return int(pdb.Status.CurrentHealthy) == len(pods.Items), nil
 }
 
 // location is where an object lives in the API.

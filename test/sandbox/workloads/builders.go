@@ -59,7 +59,23 @@ func Pod(namespace, name string, tweaks ...Tweak) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: t.ObjectMeta, Spec: t.Spec}
 }
 
-// MinAvailable returns a budget for the workload, of the same name. The value is a number or a percentage.
+// Service returns a Service for the workload, of the same name.
+func Service(namespace, name string) *corev1.Service {
+	return &corev1.Service{
+		ObjectMeta: objectMeta(namespace, name),
+		Spec:       corev1.ServiceSpec{Selector: selector(name).MatchLabels, Ports: []corev1.ServicePort{{Port: 80}}},
+	}
+}
+
+// PodQuota returns a ResourceQuota, named pods, that caps the namespace's pods.
+func PodQuota(namespace string, pods int64) *corev1.ResourceQuota {
+	return &corev1.ResourceQuota{
+		ObjectMeta: objectMeta(namespace, "pods"),
+		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(pods, resource.DecimalSI)}},
+	}
+}
+
+// MinAvailable returns a PDB for the workload, of the same name. The value is a number or a percentage.
 func MinAvailable(namespace, name, value string) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{
 		ObjectMeta: objectMeta(namespace, name),
@@ -67,7 +83,7 @@ func MinAvailable(namespace, name, value string) *policyv1.PodDisruptionBudget {
 	}
 }
 
-// MaxUnavailable is like MinAvailable for the other kind of budget.
+// MaxUnavailable is like MinAvailable for the other kind of PDB.
 func MaxUnavailable(namespace, name, value string) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{
 		ObjectMeta: objectMeta(namespace, name),

@@ -31,7 +31,7 @@ func Shop() []runtime.Object {
 }
 
 // Wide returns scale times 40 workloads of 10 replicas: 27 Deployments and 3
-// StatefulSets with maxUnavailable 1, and 10 Deployments with no budget. Each
+// StatefulSets with maxUnavailable 1, and 10 Deployments with no PDB. Each
 // forty have a namespace of their own.
 func Wide(scale int) []runtime.Object {
 	const replicas = 10

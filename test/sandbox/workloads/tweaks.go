@@ -40,6 +40,23 @@ func NeverReadyOn(nodeSelector string) Tweak {
 	return Annotation(kubelet.UnreadyOnAnnotation, nodeSelector)
 }
 
+// FailOn keeps the containers from running on the nodes that a label selector matches,
+// for a reason such as kubelet.CrashLoop or kubelet.PullError.
+func FailOn(nodeSelector, reason string) Tweak {
+	return func(t *corev1.PodTemplateSpec) {
+		Annotation(kubelet.FailOnAnnotation, nodeSelector)(t)
+		Annotation(kubelet.FailWithAnnotation, reason)(t)
+	}
+}
+
+// CrashOn lets the pods be Ready for a time on the nodes that a label selector matches, and then crash for good.
+func CrashOn(nodeSelector string, after time.Duration) Tweak {
+	return func(t *corev1.PodTemplateSpec) {
+		FailOn(nodeSelector, kubelet.CrashLoop)(t)
+		Annotation(kubelet.CrashAfterAnnotation, after.String())(t)
+	}
+}
+
 // Requests replaces the default requests of 50m and 64Mi.
 func Requests(cpu, memory string) Tweak {
 	return func(t *corev1.PodTemplateSpec) {

@@ -67,7 +67,7 @@ func verdict(s *sandbox.Sandbox, report observer.Report) error {
 	for _, name := range report.Outages() {
 		faults = append(faults, fmt.Errorf("%s dropped to zero ready pods", name))
 	}
-	for _, name := range report.BrokenBudgets() {
+	for _, name := range report.BrokenPDBs() {
 		faults = append(faults, fmt.Errorf("the budget %s was broken", name))
 	}
 	for _, violation := range s.Violations() {
