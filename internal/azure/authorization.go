@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+
 	"github.com/aksrotate/aksrotate/internal/cluster"
 )
 
@@ -16,8 +18,8 @@ const (
 )
 
 func (c *Client) permissions(ctx context.Context) ([]cluster.Permission, error) {
-	return readOffer[cluster.Permission](ctx, c, "list its own permissions",
-		c.address(c.id.String()+"/providers/Microsoft.Authorization/permissions", permissionsAPIVersion))
+	return readNonEmptyList[cluster.Permission](ctx, c, "list its own permissions",
+		c.url(c.id.String()+"/providers/Microsoft.Authorization/permissions", permissionsAPIVersion))
 }
 
 type lockResource struct {
@@ -26,10 +28,10 @@ type lockResource struct {
 }
 
 // locks returns the locks that could stop a run. The subscription's list has them all; an
-// identity that may not read it is left with those of the two resource groups.
+// identity that may not read it gets those of the two resource groups.
 func (c *Client) locks(ctx context.Context, nodeGroup string) ([]cluster.Lock, error) {
 	list := func(where, scope string) ([]lockResource, error) {
-		return readList[lockResource](ctx, c, request{action: "list the locks of " + where, url: c.address(scope+locksPath, locksAPIVersion), optional: true})
+		return readList[lockResource](ctx, c, "list the locks of "+where, c.url(scope+locksPath, locksAPIVersion))
 	}
 	all, err := list("the subscription", c.subscriptionPath())
 	if isForbidden(err) {
@@ -39,7 +41,12 @@ func (c *Client) locks(ctx context.Context, nodeGroup string) ([]cluster.Lock, e
 	}
 	var locks []cluster.Lock
 	for _, found := range all {
-		scope, _, _ := strings.Cut(strings.ToLower(found.ID), strings.ToLower(locksPath))
+		id, parseErr := arm.ParseResourceID(found.ID)
+		if parseErr != nil || id.Parent == nil {
+			err = cmp.Or(err, error(refused("list locks", "%q is not the id of a lock", found.ID)))
+			continue
+		}
+		scope := id.Parent.String()
 		applies := within(c.id.String(), scope) || within(scope, c.id.String()) || within(scope, c.groupPath(nodeGroup))
 		if lock := (cluster.Lock{ID: found.ID, Name: found.Name, Level: found.Properties.Level}); applies && !slices.Contains(locks, lock) {
 			locks = append(locks, lock)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"net/http"
 	"strings"
 
 	"github.com/aksrotate/aksrotate/internal/pool"
@@ -14,11 +13,11 @@ import (
 type object = map[string]any
 
 // ScaleAvailabilitySet starts to set the node count of an AvailabilitySet cluster, which
-// only a write of the whole cluster can do. The error is Stale if it is one no longer.
+// only a write of the whole cluster can do. The error is Stale if it has been migrated.
 func (c *Client) ScaleAvailabilitySet(ctx context.Context, count int) (*Operation, error) {
 	action := "scale cluster " + c.id.Name
 	if count < 1 {
-		return nil, refusal(action, "its only pool needs at least one node")
+		return nil, refused(action, "its only pool needs at least one node")
 	}
 	return c.rewriteCluster(ctx, action, func(properties, profile object) {
 		profile[pool.Count] = count
@@ -34,7 +33,7 @@ func (c *Client) Migrate(ctx context.Context) (*Operation, error) {
 		profile[pool.Type] = pool.VirtualMachines
 		delete(profile, pool.Count)
 		delete(profile, pool.VMSize)
-		if network, _ := properties["networkProfile"].(object); says(network, "loadBalancerSku", "basic") {
+		if network, _ := properties["networkProfile"].(object); hasValue(network, "loadBalancerSku", "basic") {
 			network["loadBalancerSku"] = "standard"
 		}
 	})
@@ -50,26 +49,26 @@ func (c *Client) rewriteCluster(ctx context.Context, action string, edit func(pr
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.UseNumber()
 	if err := decoder.Decode(&document); err != nil {
-		return nil, refusal(action, "%v", err)
+		return nil, refused(action, "%v", err)
 	}
 	properties, _ := document["properties"].(object)
 	profiles, _ := properties["agentPoolProfiles"].([]any)
 	if len(profiles) != 1 {
-		return nil, refusal(action, "it must have exactly one pool, and has %d", len(profiles))
+		return nil, refused(action, "it must have exactly one pool, and has %d", len(profiles))
 	}
 	profile, _ := profiles[0].(object)
-	if !says(profile, pool.Type, pool.AvailabilitySet) {
-		return nil, &Error{Action: action, Meaning: Stale, Message: "its pool is not an AvailabilitySet"}
+	if !hasValue(profile, pool.Type, pool.AvailabilitySet) {
+		return nil, &Error{Action: action, Class: Stale, Message: "its pool is not an AvailabilitySet"}
 	}
 	// Newer API versions read an image version as a request to roll back to it.
 	delete(profile, "nodeImageVersion")
 	edit(properties, profile)
 	body, _ = json.Marshal(document) // What was decoded can be encoded.
 	eTag, _ := document["eTag"].(string)
-	return c.begin(ctx, request{action: action, method: http.MethodPut, url: c.address(c.id.String(), c.readVersion()), headers: ifMatch(eTag), body: body})
+	return c.put(ctx, action, c.url(c.id.String(), c.readVersion()), ifMatch(eTag), body)
 }
 
-func says(members object, key, value string) bool {
+func hasValue(members object, key, value string) bool {
 	text, _ := members[key].(string)
 	return strings.EqualFold(text, value)
 }

@@ -1,8 +1,8 @@
 // Package azure talks to Azure Resource Manager about one AKS cluster.
 //
-// Reads retry by themselves. A write is sent once: the caller learns what its failure
-// means from MeaningOf, reads again and decides. Documents travel raw, because the
-// SDK's models would drop what they do not know.
+// Reads retry by themselves. A write is sent once: the caller classifies a failure with
+// ClassOf, reads again and decides. Pool and cluster bodies stay raw JSON, because the SDK's
+// models would drop the settings that they lack. Every other AKS call uses the SDK's clients.
 package azure
 
 import (
@@ -11,13 +11,18 @@ import (
 	"log/slog"
 	"regexp"
 	"sync/atomic"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v8"
 
 	"github.com/aksrotate/aksrotate/internal/bearer"
 	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/delay"
 )
 
 const (
-	// SDKAPIVersion is the version of the models that the property table is held against.
+	// SDKAPIVersion is the version of the models that the property table is checked against.
 	SDKAPIVersion = "2025-10-01"
 	// NewerAPIVersion is the version at which pools are read, to see settings that the SDK's lacks.
 	NewerAPIVersion = "2026-09-01"
@@ -41,16 +46,19 @@ type Options struct {
 	UserAgent  string
 	// Log gets a line per request at Info, and headers and bodies without secrets at Debug.
 	Log *slog.Logger
-	// Waiting, if set, is told when throttling or an outage holds up a read or a poll.
+	// Waiting, if set, is told when throttling or an outage delays a read or a poll.
 	Waiting func(reason string)
 }
 
 // Client reads and changes one cluster. It is safe for concurrent use.
 type Client struct {
-	id      cluster.ID
-	wire    *wire
-	login   *login
-	waiting func(reason string)
+	id        cluster.ID
+	transport *armTransport
+	pipeline  runtime.Pipeline
+	aks       *armcontainerservice.ClientFactory
+	clock     clock
+	login     *login
+	waiting   func(reason string)
 
 	newerVersion string
 	versionGiven bool
@@ -66,26 +74,26 @@ func Connect(o Options) (*Client, error) {
 	if o.APIVersion != "" && !apiVersionPattern.MatchString(o.APIVersion) {
 		return nil, fmt.Errorf("--api-version %q is not an API version: write it like %s", o.APIVersion, NewerAPIVersion)
 	}
-	place, err := findCloud(o.Cloud, o.Endpoint)
+	endpoints, err := resolveCloud(o.Cloud, o.Endpoint)
 	if err != nil {
 		return nil, err
 	}
-	transport, err := newTransport(o.CABundle)
+	httpTransport, err := newHTTPTransport(o.CABundle)
 	if err != nil {
 		return nil, err
 	}
-	login, err := newLogin(place.authority, o.Tenant, transport)
+	login, err := newLogin(endpoints.authority, o.Tenant, httpTransport)
 	if err != nil {
 		return nil, err
 	}
-	w := &wire{endpoint: place.endpoint, userAgent: o.UserAgent, next: transport, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
-	w.signed = bearer.NewSource(login.fetcher(place.audience)).Wrap(roundTripper(w.try))
+	transport := &armTransport{endpoint: endpoints.endpoint, userAgent: o.UserAgent, next: httpTransport, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
+	transport.signed = bearer.NewSource(login.fetcher(endpoints.audience)).Wrap(roundTripper(transport.try))
 	c := &Client{
-		id: o.Cluster, wire: w, login: login, waiting: o.Waiting,
+		id: o.Cluster, transport: transport, clock: clock{time.Now, delay.For}, login: login, waiting: o.Waiting,
 		newerVersion: cmp.Or(o.APIVersion, NewerAPIVersion), versionGiven: o.APIVersion != "",
 	}
 	if c.waiting == nil {
 		c.waiting = func(string) {}
 	}
-	return c, nil
+	return c, c.buildPipeline(endpoints)
 }

@@ -20,20 +20,20 @@ var clouds = map[string]cloud.Configuration{
 	"azurechinacloud":   cloud.AzureChina,
 }
 
-// place is where requests go, and where and for whom their tokens are issued.
-type place struct {
+// cloudEndpoints are a cloud's Resource Manager address, and the issuer and audience of its tokens.
+type cloudEndpoints struct {
 	endpoint            *url.URL
 	authority, audience string
 }
 
-func findCloud(name, endpoint string) (place, error) {
+func resolveCloud(name, endpoint string) (cloudEndpoints, error) {
 	config, known := clouds[strings.ToLower(cmp.Or(strings.TrimSpace(name), publicCloud))]
 	if !known && endpoint == "" {
-		return place{}, fmt.Errorf("unknown cloud %q: use AzureCloud, AzureUSGovernment or AzureChinaCloud, or give its --arm-endpoint", name)
+		return cloudEndpoints{}, fmt.Errorf("unknown cloud %q: use AzureCloud, AzureUSGovernment or AzureChinaCloud, or give its --arm-endpoint", name)
 	}
 	address, err := parseEndpoint(cmp.Or(endpoint, config.Services[cloud.ResourceManager].Endpoint))
 	if err != nil {
-		return place{}, err
+		return cloudEndpoints{}, err
 	}
 	for _, other := range clouds {
 		if strings.EqualFold(other.Services[cloud.ResourceManager].Endpoint, address.String()) {
@@ -41,7 +41,7 @@ func findCloud(name, endpoint string) (place, error) {
 		}
 	}
 	audience := cmp.Or(config.Services[cloud.ResourceManager].Audience, address.String()+"/")
-	return place{endpoint: address, authority: config.ActiveDirectoryAuthorityHost, audience: audience}, nil
+	return cloudEndpoints{endpoint: address, authority: config.ActiveDirectoryAuthorityHost, audience: audience}, nil
 }
 
 func parseEndpoint(text string) (*url.URL, error) {

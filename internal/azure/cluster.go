@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v8"
+
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
@@ -60,7 +62,7 @@ func (c *Client) Cluster(ctx context.Context) (cluster.Cluster, []pool.Pool, err
 		return cluster.Cluster{}, nil, err
 	}
 	if document.Location == "" {
-		return cluster.Cluster{}, nil, during(action, errors.New("the reply does not describe a cluster"))
+		return cluster.Cluster{}, nil, withAction(action, errors.New("the reply does not describe a cluster"))
 	}
 	found := document.asCluster(c.id)
 	profiles, err := parsePools(action, document.Properties.AgentPoolProfiles)
@@ -73,19 +75,19 @@ func (c *Client) Cluster(ctx context.Context) (cluster.Cluster, []pool.Pool, err
 	}
 	if err == nil && len(pools) == 0 && len(profiles) > 0 {
 		// Callers would conclude that every pool is gone.
-		err = during(action, errors.New("the list of its pools came back empty"))
+		err = withAction(action, errors.New("the list of its pools came back empty"))
 	}
 	return found, pools, err
 }
 
 func readCluster[T any](ctx context.Context, c *Client, action string) (T, error) {
 	return atNewestVersion(c, func(version string) (T, error) {
-		return read[T](ctx, c, request{action: action, url: c.address(c.id.String(), version)})
+		return get[T](ctx, c, action, c.url(c.id.String(), version))
 	})
 }
 
-// mayBeMigrating fits a cluster that is leaving its AvailabilitySet: it shows the new type
-// from the start, and what the agent pool API says meanwhile is not documented.
+// mayBeMigrating reports whether a cluster could be migrating from an AvailabilitySet. It shows the
+// new type from the start, and what the agent pool API returns meanwhile is not documented.
 func mayBeMigrating(c cluster.Cluster, profiles []pool.Pool) bool {
 	return pool.Busy(c.State) && len(profiles) == 1 && strings.EqualFold(profiles[0].Properties.Text(pool.Type), pool.VirtualMachines)
 }
@@ -149,19 +151,24 @@ func ipv4Ranges(texts []string) []netip.Prefix {
 
 // Kubeconfig returns the cluster's user or admin kubeconfig. It is a secret.
 func (c *Client) Kubeconfig(ctx context.Context, admin bool) ([]byte, error) {
-	r := request{
-		action: "get credentials for cluster " + c.id.Name, method: http.MethodPost,
-		url: c.address(c.id.String()+"/listClusterUserCredential", SDKAPIVersion, "format", "exec"),
-	}
-	if admin {
-		r.url = c.address(c.id.String()+"/listClusterAdminCredential", SDKAPIVersion)
-	}
-	reply, err := read[struct{ Kubeconfigs []struct{ Value []byte } }](ctx, c, r)
+	action := "get credentials for cluster " + c.id.Name
+	credentials, err := c.listCredentials(ctx, admin)
 	if err != nil {
-		return nil, err
+		return nil, c.callError(action, err)
 	}
-	if len(reply.Kubeconfigs) == 0 {
-		return nil, during(r.action, errors.New("the reply holds no kubeconfig"))
+	if len(credentials.Kubeconfigs) == 0 {
+		return nil, withAction(action, errors.New("the reply holds no kubeconfig"))
 	}
-	return reply.Kubeconfigs[0].Value, nil
+	return deref(credentials.Kubeconfigs[0]).Value, nil
+}
+
+func (c *Client) listCredentials(ctx context.Context, admin bool) (armcontainerservice.CredentialResults, error) {
+	clusters := c.aks.NewManagedClustersClient()
+	if admin {
+		reply, err := clusters.ListClusterAdminCredentials(ctx, c.id.ResourceGroup, c.id.Name, nil)
+		return reply.CredentialResults, err
+	}
+	options := &armcontainerservice.ManagedClustersClientListClusterUserCredentialsOptions{Format: new(armcontainerservice.FormatExec)}
+	reply, err := clusters.ListClusterUserCredentials(ctx, c.id.ResourceGroup, c.id.Name, options)
+	return reply.CredentialResults, err
 }

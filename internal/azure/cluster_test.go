@@ -74,7 +74,7 @@ func TestRefusedNewerAPIVersionFallsBackUnlessGiven(t *testing.T) {
 func TestOtherRefusalKeepsTheNewerAPIVersion(t *testing.T) {
 	s, c := simulate(t, arm.Options{})
 	s.Inject(arm.Fault{Kind: arm.ErrorReply, Status: http.StatusBadRequest, Code: "BadRequest"})
-	means(t, readError(t, c), Refused)
+	hasClass(t, readError(t, c), Refused)
 	same(t, supplied(t, c).Unread, nil)
 }
 
@@ -111,8 +111,8 @@ func TestAvailabilitySetIsScaledAndMigrated(t *testing.T) {
 				t.Errorf("egress addresses %q: %v", addresses, err)
 			}
 
-			means(t, done(c.Migrate(ctx)), Stale)
-			means(t, done(c.ScaleAvailabilitySet(ctx, 5)), Stale)
+			hasClass(t, done(c.Migrate(ctx)), Stale)
+			hasClass(t, done(c.ScaleAvailabilitySet(ctx, 5)), Stale)
 			same(t, len(s.Writes()), 2)
 		})
 	}
@@ -151,7 +151,7 @@ func TestReplyWithoutPoolsDoesNotMakeAPoolMissing(t *testing.T) {
 			_, _ = w.Write([]byte(clusterBody))
 		})
 		_, _, err := c.Pool(t.Context(), "work")
-		means(t, err, Uncertain, words)
+		hasClass(t, err, Uncertain, words)
 	}
 }
 
@@ -164,5 +164,5 @@ func TestKubeconfig(t *testing.T) {
 	}
 	must(t, s.PatchCluster(`{"disableLocalAccounts": true, "aadProfile": {"managed": true}}`))
 	_, err := c.Kubeconfig(t.Context(), true)
-	means(t, err, Refused, "leave out --admin")
+	hasClass(t, err, Refused, "leave out --admin")
 }

@@ -15,11 +15,11 @@ const (
 )
 
 func (c *Client) quotas(ctx context.Context, location string) (map[string]cluster.Quota, error) {
-	usages, err := readOffer[struct {
+	usages, err := readNonEmptyList[struct {
 		Name                struct{ Value string }
 		CurrentValue, Limit int
 	}](ctx, c, "list the quotas of "+location,
-		c.address(c.subscriptionPath()+"/providers/Microsoft.Compute/locations/"+location+"/usages", usagesAPIVersion))
+		c.url(c.subscriptionPath()+"/providers/Microsoft.Compute/locations/"+location+"/usages", usagesAPIVersion))
 	if err != nil {
 		return nil, err
 	}
@@ -41,8 +41,8 @@ type resourceSKU struct {
 }
 
 func (c *Client) sizes(ctx context.Context, location string) (map[string]cluster.Size, error) {
-	skus, err := readOffer[resourceSKU](ctx, c, "list the VM sizes of "+location,
-		c.address(c.subscriptionPath()+"/providers/Microsoft.Compute/skus", skusAPIVersion, "$filter", "location eq '"+location+"'"))
+	skus, err := readNonEmptyList[resourceSKU](ctx, c, "list the VM sizes of "+location,
+		c.url(c.subscriptionPath()+"/providers/Microsoft.Compute/skus", skusAPIVersion, "$filter", "location eq '"+location+"'"))
 	if err != nil {
 		return nil, err
 	}

@@ -10,30 +10,30 @@ import (
 	"time"
 )
 
-// Meaning is what a failure implies for the caller's next move.
-type Meaning int
+// ErrorClass tells the caller what to do about a failure.
+type ErrorClass int
 
-// The meanings.
+// The classes.
 const (
-	Refused         Meaning = iota // final, and nothing was applied
-	Busy                           // another operation is running: wait, then try again
-	Throttled                      // wait for RetryAfter, then try again
-	Stale                          // the resource is not as it was read: read again
-	Uncertain                      // it may have been applied, or still be running: read again
-	Interrupted                    // the operation was cancelled, or another took its place
-	OperationFailed                // Azure accepted the write and then could not finish it
-	SignIn                         // there is no credential, or Azure no longer accepts it
-	NotFound                       // the resource does not exist
+	Refused         ErrorClass = iota // final, and nothing was applied
+	Busy                              // another operation is running: wait, then try again
+	Throttled                         // wait for RetryAfter, then try again
+	Stale                             // the resource is not as it was read: read again
+	Uncertain                         // it may have been applied, or still be running: read again
+	Interrupted                       // the operation was cancelled, or another took its place
+	OperationFailed                   // Azure accepted the write and then could not finish it
+	Unauthenticated                   // there is no credential, or Azure no longer accepts it
+	NotFound                          // the resource does not exist
 )
 
-func (m Meaning) String() string {
-	return [...]string{"refused", "busy", "throttled", "stale", "uncertain", "interrupted", "operation-failed", "sign-in", "not-found"}[m]
+func (c ErrorClass) String() string {
+	return [...]string{"refused", "busy", "throttled", "stale", "uncertain", "interrupted", "operation-failed", "unauthenticated", "not-found"}[c]
 }
 
-// MeaningOf says what an error means. One from outside this package is Uncertain.
-func MeaningOf(err error) Meaning {
+// ClassOf classifies an error. One from outside this package is Uncertain.
+func ClassOf(err error) ErrorClass {
 	if e, ok := errors.AsType[*Error](err); ok {
-		return e.Meaning
+		return e.Class
 	}
 	return Uncertain
 }
@@ -41,8 +41,8 @@ func MeaningOf(err error) Meaning {
 // Error is a failed call to Azure.
 type Error struct {
 	// Action is what was tried, such as "create pool blue".
-	Action  string
-	Meaning Meaning
+	Action string
+	Class  ErrorClass
 	// Status is the HTTP status, or 0 when there was no reply or an operation failed later.
 	Status int
 	// Code is the most specific of Azure's error codes.
@@ -63,7 +63,7 @@ func (e *Error) Error() string {
 	return text
 }
 
-// Unwrap returns the transport's or the context's error, if any.
+// Unwrap returns the error of the transport, the context or the write guard, if any.
 func (e *Error) Unwrap() error { return e.cause }
 
 func (e *Error) reason() string {
@@ -84,16 +84,16 @@ func (e *Error) reason() string {
 	return message + " (" + strings.Join(notes, ", ") + ")"
 }
 
-// refusal is the error for a request that was not sent.
-func refusal(action, format string, args ...any) *Error {
-	return &Error{Action: action, Meaning: Refused, Message: oneLine(fmt.Sprintf(format, args...))}
+// refused is the error for a request that was not sent.
+func refused(action, format string, args ...any) *Error {
+	return &Error{Action: action, Class: Refused, Message: oneLine(fmt.Sprintf(format, args...))}
 }
 
-// during returns err as an *Error that names an action, unless it names one already.
-func during(action string, err error) *Error {
+// withAction returns err as an *Error that names an action, unless it names one already.
+func withAction(action string, err error) *Error {
 	e, ok := errors.AsType[*Error](err)
 	if !ok {
-		return &Error{Action: action, Meaning: Uncertain, Message: oneLine(err.Error()), cause: err}
+		return &Error{Action: action, Class: Uncertain, Message: oneLine(err.Error()), cause: err}
 	}
 	named := *e // A failed sign-in is shared by all who waited for it.
 	if named.Action == "" {
@@ -106,13 +106,13 @@ const certificateFix = "if a proxy or a private cloud signs the certificate, pas
 
 func transportError(host string, err error) *Error {
 	if _, ours := errors.AsType[*Error](err); ours || errors.Is(err, context.Canceled) {
-		return during("", err)
+		return withAction("", err)
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return &Error{Meaning: Refused, Message: oneLine(fmt.Sprintf("%s is not trusted: %v", host, err)), Fix: certificateFix, cause: err}
+		return &Error{Class: Refused, Message: oneLine(fmt.Sprintf("%s is not trusted: %v", host, err)), Fix: certificateFix, cause: err}
 	}
 	return &Error{
-		Meaning: Uncertain, Message: oneLine(fmt.Sprintf("no answer from %s: %v", host, err)),
+		Class: Uncertain, Message: oneLine(fmt.Sprintf("no answer from %s: %v", host, err)),
 		Fix: "check the network, HTTPS_PROXY, and --cloud or --arm-endpoint", cause: err,
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -75,10 +76,10 @@ func omits(t *testing.T, text string, secrets ...string) {
 	}
 }
 
-func means(t *testing.T, err error, want Meaning, words ...string) {
+func hasClass(t *testing.T, err error, want ErrorClass, words ...string) {
 	t.Helper()
-	if _, ok := errors.AsType[*Error](err); !ok || MeaningOf(err) != want {
-		t.Fatalf("error = %v, which means %s; want %s", err, MeaningOf(err), want)
+	if _, ok := errors.AsType[*Error](err); !ok || ClassOf(err) != want {
+		t.Fatalf("error = %v, of class %s; want %s", err, ClassOf(err), want)
 	}
 	mentions(t, err, words...)
 }
@@ -121,7 +122,21 @@ func connect(t *testing.T, o Options, tweaks ...func(*Options)) *Client {
 	}
 	c, err := Connect(o)
 	must(t, err)
+	c.GuardWrites(func(context.Context) error { return nil })
+	c.clock = skippingClock()
 	return c
+}
+
+// skippingClock jumps over each pause instead of sleeping.
+func skippingClock() clock {
+	var skipped atomic.Int64
+	return clock{
+		now: func() time.Time { return time.Now().Add(time.Duration(skipped.Load())) },
+		sleep: func(ctx context.Context, pause time.Duration) error {
+			skipped.Add(int64(pause))
+			return context.Cause(ctx)
+		},
+	}
 }
 
 // simulate starts the simulator, by default with the pools default and work, and signs in to

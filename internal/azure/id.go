@@ -3,28 +3,49 @@ package azure
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
 )
 
 var (
 	guidPattern = regexp.MustCompile(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
-	// segmentPattern fits the names of groups and resources. None ends in a dot, so none is "..".
-	segmentPattern   = regexp.MustCompile(`^[-\pL\pN_.()]*[-\pL\pN_()]$`)
-	poolNamePattern  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
-	clusterIDPattern = regexp.MustCompile(`^(?i)/?subscriptions/([^/]+)/resourceGroups/([^/]+)/providers/Microsoft\.ContainerService/managedClusters/([^/]+)/?$`)
+	// segmentPattern matches the names of groups and resources. None ends in a dot, so none is "..".
+	segmentPattern  = regexp.MustCompile(`^[-\pL\pN_.()]*[-\pL\pN_()]$`)
+	poolNamePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
 )
+
+const clusterType = "Microsoft.ContainerService/managedClusters"
 
 // ParseClusterID reads a cluster's resource id, in any letter case.
 func ParseClusterID(text string) (cluster.ID, error) {
-	parts := clusterIDPattern.FindStringSubmatch(strings.TrimSpace(text))
-	if parts == nil {
+	parsed, ok := parseResourceID("/"+strings.Trim(strings.TrimSpace(text), "/"), clusterType)
+	if !ok {
 		return cluster.ID{}, fmt.Errorf("%q is not a cluster id: it looks like %s, and az aks show --query id prints it",
 			text, cluster.ID{Subscription: "ID", ResourceGroup: "GROUP", Name: "NAME"})
 	}
-	id := cluster.ID{Subscription: parts[1], ResourceGroup: parts[2], Name: parts[3]}
+	id := cluster.ID{Subscription: parsed.SubscriptionID, ResourceGroup: parsed.ResourceGroupName, Name: parsed.Name}
 	return id, checkClusterID(id)
+}
+
+// parseResourceID accepts only the plain id of a resource of that type in a resource group.
+// The SDK's parser also takes empty segments, and resources that extend others.
+func parseResourceID(text, resourceType string) (*arm.ResourceID, bool) {
+	id, err := arm.ParseResourceID(text)
+	if err != nil || !strings.EqualFold(id.ResourceType.String(), resourceType) || id.ResourceGroupName == "" {
+		return nil, false
+	}
+	const groupAndProviderSegments = 6
+	return id, strings.Count(text, "/") == groupAndProviderSegments+2*len(id.ResourceType.Types)
+}
+
+// isResourceID reports whether text is the id of a resource of that type, and safe to put in a URL.
+func isResourceID(text, resourceType string) bool {
+	_, ok := parseResourceID(text, resourceType)
+	return ok && !slices.ContainsFunc(strings.Split(text, "/")[1:], func(segment string) bool { return !segmentPattern.MatchString(segment) })
 }
 
 func checkClusterID(id cluster.ID) error {
@@ -39,28 +60,16 @@ func checkClusterID(id cluster.ID) error {
 	return nil
 }
 
-// poolPath is the only source of a pool's path, so no name can make it the cluster's.
-func (c *Client) poolPath(action, name string) (string, error) {
+// checkPoolName comes before every call on a pool, so that no name can turn its path into the cluster's.
+func checkPoolName(action, name string) error {
 	if !poolNamePattern.MatchString(name) {
-		return "", refusal(action, "%q is not a pool name", name)
+		return refused(action, "%q is not a pool name", name)
 	}
-	return c.id.String() + "/agentPools/" + name, nil
+	return nil
 }
 
-// isNetworkID reports whether text is the id of a Microsoft.Network resource, given the
-// types along its path, such as virtualNetworks and subnets.
-func isNetworkID(text string, types ...string) bool {
-	keys := append([]string{"subscriptions", "resourceGroups", "providers"}, types...)
-	segments := strings.Split(text, "/")
-	if len(segments) != 1+2*len(keys) || segments[0] != "" {
-		return false
-	}
-	for i, key := range keys {
-		if !strings.EqualFold(segments[1+2*i], key) || !segmentPattern.MatchString(segments[2+2*i]) {
-			return false
-		}
-	}
-	return strings.EqualFold(segments[6], "Microsoft.Network")
+func (c *Client) poolPath(action, name string) (string, error) {
+	return c.id.String() + "/agentPools/" + name, checkPoolName(action, name)
 }
 
 func (c *Client) subscriptionPath() string { return "/subscriptions/" + c.id.Subscription }

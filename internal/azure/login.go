@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// loginTimeout leaves room for az, which starts slowly on a busy machine.
+	// loginTimeout leaves time for az, which starts slowly on a busy machine.
 	loginTimeout    = 30 * time.Second
 	loginTryTimeout = 8 * time.Second
 	signInFix       = "run az login, or set up a service principal, workload identity or managed identity"
@@ -87,9 +87,9 @@ func (l *login) fetcher(audience string) bearer.Fetch {
 		if err != nil {
 			e := loginError(err)
 			e.cause = ctx.Err()
-			if l.worked.Load() && outageWords.MatchString(err.Error()) {
+			if l.worked.Load() && outagePattern.MatchString(err.Error()) {
 				// A long run should outlast a short outage of the login service.
-				e.Meaning, e.Fix = Uncertain, ""
+				e.Class, e.Fix = Uncertain, ""
 			}
 			return "", time.Time{}, e
 		}
@@ -107,14 +107,14 @@ func (c *Client) Token(ctx context.Context, audience string) (token string, expi
 var (
 	entraReason = regexp.MustCompile(`(?:(AADSTS\d+): |"error_description": "(?:(AADSTS\d+): )?)([^"\\\n]*)`)
 	loginNoise  = regexp.MustCompile(`DefaultAzureCredential: failed to acquire a token\.\s*Attempted credentials:|To troubleshoot, visit \S+|-{10,}`)
-	// outageWords are those of Go and of az. The chain keeps only the text of its causes.
-	outageWords = regexp.MustCompile(`(?i)RESPONSE (429|5\d\d)|dial tcp|connection ?(reset|error|aborted)|timed? ?out|deadline exceeded|signal: killed|\bEOF\b|max retries exceeded`)
+	// outagePattern matches the network errors of Go and of az. The chain keeps only the text of its causes.
+	outagePattern = regexp.MustCompile(`(?i)RESPONSE (429|5\d\d)|dial tcp|connection ?(reset|error|aborted)|timed? ?out|deadline exceeded|signal: killed|\bEOF\b|max retries exceeded`)
 )
 
-// loginError boils the chain's report of many lines down to one. Its cause is not kept, lest
-// the login's own deadline pass for the caller's.
+// loginError shortens the chain's multi-line report to one line. It drops the cause, so that
+// the login's own deadline is not mistaken for the caller's.
 func loginError(err error) *Error {
-	e := &Error{Action: "sign in to Azure", Meaning: SignIn, Fix: signInFix}
+	e := &Error{Action: "sign in to Azure", Class: Unauthenticated, Fix: signInFix}
 	text := err.Error()
 	if match := entraReason.FindStringSubmatch(text); match != nil {
 		e.Code = cmp.Or(match[1], match[2])

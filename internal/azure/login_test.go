@@ -87,7 +87,7 @@ func TestFailedSignInIsOneLineWithTheFix(t *testing.T) {
 			s, _ := simulate(t, arm.Options{})
 			test.arrange(t)
 			err := readError(t, connectTo(t, s))
-			means(t, err, SignIn, test.words...)
+			hasClass(t, err, Unauthenticated, test.words...)
 			omits(t, err.Error(), "hunter2")
 		})
 	}
@@ -105,7 +105,7 @@ func TestRenewalOutlastsAnOutageButNotASignOut(t *testing.T) {
 
 	s.ExpireTokens()
 	useAz(t, `echo "ERROR: AADSTS70043: The refresh token has expired. Trace ID: 1" >&2; exit 1`)
-	means(t, readError(t, c), SignIn, "sign in to Azure: The refresh token has expired (AADSTS70043); run az login")
+	hasClass(t, readError(t, c), Unauthenticated, "sign in to Azure: The refresh token has expired (AADSTS70043); run az login")
 }
 
 func TestCertificatesAreVerifiedForLoginAndAzure(t *testing.T) {
@@ -113,7 +113,7 @@ func TestCertificatesAreVerifiedForLoginAndAzure(t *testing.T) {
 	noBundle := func(o *Options) { o.CABundle = nil }
 	mentions(t, readError(t, connectTo(t, s, noBundle)), "sign in to Azure", "--ca-bundle")
 	useAz(t, printsToken(s.IssueToken(armAudience).Value))
-	means(t, readError(t, connectTo(t, s, noBundle)), Refused, "is not trusted", "--ca-bundle")
+	hasClass(t, readError(t, connectTo(t, s, noBundle)), Refused, "is not trusted", "--ca-bundle")
 	same(t, s.Requests(), nil)
 	must(t, readError(t, connectTo(t, s, func(o *Options) { o.CABundle = []byte(asPowerShellSaves(string(s.CA()))) })))
 }
@@ -133,9 +133,9 @@ func TestCloudsHaveTheirOwnAddresses(t *testing.T) {
 		{"Own", "https://arm.example"}: {"https://arm.example", "", "https://arm.example/"},
 	} {
 		c := connect(t, Options{Cloud: given[0], Endpoint: given[1]})
-		place, err := findCloud(given[0], given[1])
+		place, err := resolveCloud(given[0], given[1])
 		must(t, err)
-		same(t, [3]string{c.wire.endpoint.String(), c.login.options.Cloud.ActiveDirectoryAuthorityHost, place.audience}, want)
+		same(t, [3]string{c.transport.endpoint.String(), c.login.options.Cloud.ActiveDirectoryAuthorityHost, place.audience}, want)
 		same(t, c.login.options.DisableInstanceDiscovery, true)
 	}
 }
@@ -161,7 +161,7 @@ func TestProxyFromTheEnvironmentCarriesLoginAndAzure(t *testing.T) {
 	defer proxy.Close()
 	setenv(t, map[string]string{"HTTPS_PROXY": proxy.URL, "NO_PROXY": ".example"})
 	c := connectTo(t, s)
-	transport := c.wire.next.(*http.Transport)
+	transport := c.transport.next.(*http.Transport)
 	choose := func(host string) *url.URL {
 		address, err := transport.Proxy(&http.Request{URL: &url.URL{Scheme: "https", Host: host}})
 		must(t, err)

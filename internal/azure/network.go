@@ -18,12 +18,12 @@ func (c *Client) EgressAddresses(ctx context.Context, of cluster.Cluster) ([]str
 	var addresses []string
 	for _, id := range of.Network.OutboundIPs {
 		action := "read egress address " + path.Base(id)
-		if !isNetworkID(id, "publicIPAddresses") && !isNetworkID(id, "publicIPPrefixes") {
-			return nil, refusal(action, "%q is not the id of a public address or prefix", id)
+		if !isResourceID(id, "Microsoft.Network/publicIPAddresses") && !isResourceID(id, "Microsoft.Network/publicIPPrefixes") {
+			return nil, refused(action, "%q is not the id of a public address or prefix", id)
 		}
-		reply, err := read[struct {
+		reply, err := get[struct {
 			Properties struct{ IPAddress, IPPrefix string }
-		}](ctx, c, request{action: action, url: c.address(id, networkAPIVersion), optional: true})
+		}](optional(ctx), c, action, c.url(id, networkAPIVersion))
 		if err != nil {
 			return nil, err
 		}
@@ -57,16 +57,16 @@ func (c *Client) subnets(ctx context.Context, ids []string) (map[string]cluster.
 
 func (c *Client) subnet(ctx context.Context, id string) (cluster.Subnet, error) {
 	action := "read subnet " + path.Base(id)
-	if !isNetworkID(id, "virtualNetworks", "subnets") {
-		return cluster.Subnet{}, refusal(action, "%q is not the id of a subnet", id)
+	if !isResourceID(id, "Microsoft.Network/virtualNetworks/subnets") {
+		return cluster.Subnet{}, refused(action, "%q is not the id of a subnet", id)
 	}
-	reply, err := read[struct {
+	reply, err := get[struct {
 		Properties struct {
 			AddressPrefix    string
 			AddressPrefixes  []string
 			IPConfigurations []struct{}
 		}
-	}](ctx, c, request{action: action, url: c.address(id, networkAPIVersion), optional: true})
+	}](ctx, c, action, c.url(id, networkAPIVersion))
 	p := reply.Properties
 	return cluster.Subnet{Ranges: ipv4Ranges(append(p.AddressPrefixes, p.AddressPrefix)), Used: len(p.IPConfigurations)}, err
 }

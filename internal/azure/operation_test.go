@@ -20,7 +20,7 @@ func TestWaitRidesOutFaultsAndCanBeTakenUpAgain(t *testing.T) {
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	err = operation.Wait(cancelled)
-	means(t, err, Uncertain)
+	hasClass(t, err, Uncertain)
 	same(t, errors.Is(err, context.Canceled), true)
 
 	var injections []*arm.Injection
@@ -38,14 +38,14 @@ func TestRefusedPollIsNotARefusedWrite(t *testing.T) {
 	s, c := simulate(t, arm.Options{Behaviour: arm.Behaviour{AuthorizePolls: true}})
 	s.Grant("Microsoft.ContainerService/managedClusters/*")
 	err := finish(t.Context())(c.DeletePool(t.Context(), livePool(t, c, "work")))
-	means(t, err, Uncertain, "delete pool work: Azure accepted it", "AuthorizationFailed")
+	hasClass(t, err, Uncertain, "delete pool work: Azure accepted it", "AuthorizationFailed")
 }
 
 func TestFailedOperationGivesTheInnermostCode(t *testing.T) {
 	s, c := simulate(t, arm.Options{})
 	s.Inject(arm.Fault{Kind: arm.QuotaFailure})
 	err := finish(t.Context())(c.CreatePool(t.Context(), cloneAs(livePool(t, c, "work"), "blue")))
-	means(t, err, OperationFailed, "(QuotaExceeded, request ")
+	hasClass(t, err, OperationFailed, "(QuotaExceeded, request ")
 }
 
 // pollGaps follows a create that takes two minutes, and whose first reply already claims success.

@@ -4,15 +4,17 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/to"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v8"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
-// noPoolAPI is how the agent pool API turns down an AvailabilitySet cluster.
+// noPoolAPI is the code with which the agent pool API rejects an AvailabilitySet cluster.
 const noPoolAPI = "AgentPoolAPIsNotSupported"
 
 // Pool reads one pool. It is reported missing only when its cluster was read and lacks it.
@@ -23,10 +25,10 @@ func (c *Client) Pool(ctx context.Context, name string) (p pool.Pool, found bool
 		return pool.Pool{}, false, err
 	}
 	body, err := atNewestVersion(c, func(version string) (json.RawMessage, error) {
-		return read[json.RawMessage](ctx, c, request{action: action, url: c.address(path, version)})
+		return get[json.RawMessage](ctx, c, action, c.url(path, version))
 	})
 	// A missing cluster or group is a 404 too, and no documented code tells them apart.
-	if MeaningOf(err) == NotFound || hasCode(err, noPoolAPI) {
+	if ClassOf(err) == NotFound || hasCode(err, noPoolAPI) {
 		_, pools, err := c.Cluster(ctx)
 		p, found = pool.Find(pools, name)
 		return p, found, err
@@ -44,7 +46,7 @@ func (c *Client) Pool(ctx context.Context, name string) (p pool.Pool, found bool
 func (c *Client) listPools(ctx context.Context) ([]pool.Pool, error) {
 	action := "list the pools of cluster " + c.id.Name
 	bodies, err := atNewestVersion(c, func(version string) ([]json.RawMessage, error) {
-		return readList[json.RawMessage](ctx, c, request{action: action, url: c.address(c.id.String()+"/agentPools", version)})
+		return readList[json.RawMessage](ctx, c, action, c.url(c.id.String()+"/agentPools", version))
 	})
 	if err != nil {
 		return nil, err
@@ -58,29 +60,28 @@ func parsePools(action string, bodies []json.RawMessage) ([]pool.Pool, error) {
 	for _, body := range bodies {
 		p, err := pool.Parse(body)
 		if err != nil {
-			return nil, during(action, err)
+			return nil, withAction(action, err)
 		}
 		pools[p.Name] = p
 	}
 	return slices.SortedFunc(maps.Values(pools), func(a, b pool.Pool) int { return strings.Compare(a.Name, b.Name) }), nil
 }
 
-// Machines lists a pool's VMs.
+// Machines lists a pool's VMs. The error is NotFound for a pool whose create failed before it had a scale set.
 func (c *Client) Machines(ctx context.Context, poolName string) ([]cluster.Machine, error) {
 	action := "list the machines of pool " + poolName
-	path, err := c.poolPath(action, poolName)
-	if err != nil {
+	if err := checkPoolName(action, poolName); err != nil {
 		return nil, err
 	}
-	items, err := readList[struct {
-		Name       string
-		Properties struct{ ResourceID string }
-	}](ctx, c, request{action: action, url: c.address(path+"/machines", SDKAPIVersion)})
-	var machines []cluster.Machine
-	for _, item := range items {
-		machines = append(machines, cluster.Machine{Name: item.Name, ResourceID: item.Properties.ResourceID})
-	}
-	return machines, err
+	pager := c.aks.NewMachinesClient().NewListPager(c.id.ResourceGroup, c.id.Name, poolName, nil)
+	return readPages(ctx, c, action, pager, func(page armcontainerservice.MachinesClientListResponse) ([]cluster.Machine, *string) {
+		machines := make([]cluster.Machine, len(page.Value))
+		for i, item := range page.Value {
+			machine := deref(item)
+			machines[i] = cluster.Machine{Name: deref(machine.Name), ResourceID: deref(deref(machine.Properties).ResourceID)}
+		}
+		return machines, page.NextLink
+	})
 }
 
 // CreatePool starts to create a pool. The error is Stale if the name is taken.
@@ -88,7 +89,7 @@ func (c *Client) CreatePool(ctx context.Context, p pool.Pool) (*Operation, error
 	action := "create pool " + p.Name
 	write, err := p.CreateBody()
 	if err != nil {
-		return nil, refusal(action, "%v", err)
+		return nil, refused(action, "%v", err)
 	}
 	return c.putPool(ctx, action, p.Name, write, map[string]string{"If-None-Match": "*"})
 }
@@ -98,12 +99,12 @@ func (c *Client) CreatePool(ctx context.Context, p pool.Pool) (*Operation, error
 func (c *Client) UpdatePool(ctx context.Context, live, want pool.Pool) (*Operation, error) {
 	action := "update pool " + live.Name
 	// Newer API versions would start a resize of their own, which deletes nodes by force.
-	if from, to := sizeNames(live), sizeNames(want); from != to {
-		return nil, refusal(action, "an update cannot change the VM size from %s to %s", from, to)
+	if before, after := sizeNames(live), sizeNames(want); before != after {
+		return nil, refused(action, "an update cannot change the VM size from %s to %s", before, after)
 	}
 	write, err := want.UpdateBody()
 	if err != nil {
-		return nil, refusal(action, "%v", err)
+		return nil, refused(action, "%v", err)
 	}
 	// The SDK's version might keep, or drop, a setting that it cannot see.
 	write.NeedsNewerAPI = write.NeedsNewerAPI || len(live.NewerThanSDK()) > 0
@@ -133,30 +134,36 @@ func (c *Client) putPool(ctx context.Context, action, name string, write pool.Wr
 	if write.NeedsNewerAPI {
 		version = c.newerVersion
 	}
-	return c.begin(ctx, request{action: action, method: http.MethodPut, url: c.address(path, version), headers: headers, body: write.Body})
+	return c.put(ctx, action, c.url(path, version), headers, write.Body)
 }
 
-// DeletePool starts to delete a pool, with Azure's own respect for disruption budgets left on.
+// DeletePool starts to delete a pool. It never asks Azure to ignore PodDisruptionBudgets.
 // The error is Stale if the pool has changed since live was read.
 func (c *Client) DeletePool(ctx context.Context, live pool.Pool) (*Operation, error) {
 	action := "delete pool " + live.Name
-	path, err := c.poolPath(action, live.Name)
-	if err != nil {
+	if err := checkPoolName(action, live.Name); err != nil {
 		return nil, err
 	}
-	return c.begin(ctx, request{action: action, method: http.MethodDelete, url: c.address(path, SDKAPIVersion), headers: ifMatch(live.ETag())})
+	var options armcontainerservice.AgentPoolsClientBeginDeleteOptions
+	if eTag := live.ETag(); eTag != "" {
+		options.IfMatch = &eTag
+	}
+	return c.begin(ctx, action, func(ctx context.Context) (poller, error) {
+		return c.aks.NewAgentPoolsClient().BeginDelete(ctx, c.id.ResourceGroup, c.id.Name, live.Name, &options)
+	})
 }
 
 // DeleteMachines starts to delete some of a pool's VMs by name. Azure does not drain them.
 func (c *Client) DeleteMachines(ctx context.Context, poolName string, machines []string) (*Operation, error) {
 	action := "delete machines of pool " + poolName
-	path, err := c.poolPath(action, poolName)
-	if err != nil {
+	if err := checkPoolName(action, poolName); err != nil {
 		return nil, err
 	}
 	if len(machines) == 0 || slices.Contains(machines, "") {
-		return nil, refusal(action, "each machine must be named")
+		return nil, refused(action, "each machine must be named")
 	}
-	body, _ := json.Marshal(map[string][]string{"machineNames": machines}) // Strings always encode.
-	return c.begin(ctx, request{action: action, method: http.MethodPost, url: c.address(path+"/deleteMachines", SDKAPIVersion), body: body})
+	body := armcontainerservice.AgentPoolDeleteMachinesParameter{MachineNames: to.SliceOfPtrs(machines...)}
+	return c.begin(ctx, action, func(ctx context.Context) (poller, error) {
+		return c.aks.NewAgentPoolsClient().BeginDeleteMachines(ctx, c.id.ResourceGroup, c.id.Name, poolName, body, nil)
+	})
 }

@@ -1,6 +1,8 @@
 package azure
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"testing"
 
@@ -57,9 +59,9 @@ func TestSomeoneElsesChangeIsNeverOverwritten(t *testing.T) {
 	ctx, done, work := t.Context(), finish(t.Context()), livePool(t, c, "work")
 	must(t, s.PatchPool(ctx, "work", `{"tags": {"owner": "them"}}`))
 	before := s.Pool("work")
-	means(t, done(c.UpdatePool(ctx, work, withCount(work, 5))), Stale)
-	means(t, done(c.DeletePool(ctx, work)), Stale)
-	means(t, done(c.CreatePool(ctx, cloneAs(work, "work"))), Stale)
+	hasClass(t, done(c.UpdatePool(ctx, work, withCount(work, 5))), Stale)
+	hasClass(t, done(c.DeletePool(ctx, work)), Stale)
+	hasClass(t, done(c.CreatePool(ctx, cloneAs(work, "work"))), Stale)
 	same(t, s.Pool("work"), before)
 }
 
@@ -75,14 +77,14 @@ func TestUnsafeWritesAreNotSent(t *testing.T) {
 			readErr, listErr, done(c.CreatePool(ctx, p)), done(c.UpdatePool(ctx, p, p)),
 			done(c.DeletePool(ctx, p)), done(c.DeleteMachines(ctx, name, []string{"machine"})),
 		} {
-			means(t, err, Refused, "is not a pool name")
+			hasClass(t, err, Refused, "is not a pool name")
 		}
 	}
-	means(t, done(c.DeleteMachines(ctx, "work", nil)), Refused)
-	means(t, done(c.DeleteMachines(ctx, "work", []string{""})), Refused)
-	means(t, done(c.ScaleAvailabilitySet(ctx, 0)), Refused)
+	hasClass(t, done(c.DeleteMachines(ctx, "work", nil)), Refused)
+	hasClass(t, done(c.DeleteMachines(ctx, "work", []string{""})), Refused)
+	hasClass(t, done(c.ScaleAvailabilitySet(ctx, 0)), Refused)
 	resized := work.With(pool.Edit{Path: pool.VMSize, Value: "Standard_D8s_v5"})
-	means(t, done(c.UpdatePool(ctx, work, resized)), Refused, "cannot change the VM size")
+	hasClass(t, done(c.UpdatePool(ctx, work, resized)), Refused, "cannot change the VM size")
 	same(t, len(s.Requests()), before)
 }
 
@@ -114,9 +116,30 @@ func TestPoolIsMissingOnlyWhenItsClusterSaysSo(t *testing.T) {
 		"check --subscription":   func(o *Options) { o.Cluster.Subscription = otherID },
 	} {
 		_, _, err := connectTo(t, s, tweak).Pool(t.Context(), "work")
-		means(t, err, NotFound, words)
+		hasClass(t, err, NotFound, words)
 	}
 	s.Grant()
 	_, _, err := c.Pool(t.Context(), "gone")
-	means(t, err, Refused, "AuthorizationFailed", "agentPools/read", "give this identity a role")
+	hasClass(t, err, Refused, "AuthorizationFailed", "agentPools/read", "give this identity a role")
+}
+
+func TestGuardComesBeforeEveryWrite(t *testing.T) {
+	errNoLock := errors.New("the lock is not held")
+	s, c := simulate(t, arm.Options{Access: staticAccess})
+	old, oldClient := simulate(t, arm.Options{Pools: availabilitySet()})
+	ctx, done, work := t.Context(), finish(t.Context()), pool.Pool{Name: "work"}
+	for _, client := range []*Client{c, oldClient} {
+		client.GuardWrites(func(context.Context) error { return errNoLock })
+	}
+	for _, err := range []error{
+		done(c.CreatePool(ctx, cloneAs(work, "blue"))), done(c.UpdatePool(ctx, work, withCount(work, 3))),
+		done(c.DeletePool(ctx, work)), done(c.DeleteMachines(ctx, "work", []string{"machine"})),
+		done(oldClient.ScaleAvailabilitySet(ctx, 4)), done(oldClient.Migrate(ctx)),
+	} {
+		hasClass(t, err, Refused, "the lock is not held")
+		same(t, errors.Is(err, errNoLock), true)
+	}
+	same(t, len(s.Writes())+len(old.Writes()), 0)
+	_, err := oldClient.Kubeconfig(ctx, false)
+	must(t, err)
 }

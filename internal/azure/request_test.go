@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/aksrotate/aksrotate/internal/delay"
 	"github.com/aksrotate/aksrotate/test/sandbox/arm"
 )
 
@@ -42,12 +43,13 @@ func TestLongThrottleIsWaitedOutUntilCancelled(t *testing.T) {
 func offline(t *testing.T, answered bool, next roundTripper) *Client {
 	t.Helper()
 	c := connect(t, Options{Endpoint: "https://127.0.0.1"})
-	c.wire.next, c.wire.signed = next, roundTripper(c.wire.try)
-	c.wire.answered.Store(answered)
+	c.transport.next, c.transport.signed = next, roundTripper(c.transport.try)
+	c.transport.answered.Store(answered)
+	c.clock = clock{time.Now, delay.For}
 	return c
 }
 
-func TestPatienceHasLimits(t *testing.T) {
+func TestRetriesHaveLimits(t *testing.T) {
 	refuse := func(*http.Request) (*http.Response, error) { return nil, errors.New("connection refused") }
 	hang := func(req *http.Request) (*http.Response, error) {
 		<-req.Context().Done()
@@ -82,7 +84,7 @@ func TestPatienceHasLimits(t *testing.T) {
 func TestWriteIsSentOnceWhateverHappens(t *testing.T) {
 	for name, test := range map[string]struct {
 		fault   arm.Fault
-		want    Meaning
+		want    ErrorClass
 		applied bool
 	}{
 		"throttled":         {arm.Fault{Kind: arm.Throttled}, Throttled, false},
@@ -103,7 +105,7 @@ func TestWriteIsSentOnceWhateverHappens(t *testing.T) {
 			blue := cloneAs(livePool(t, c, "work"), "blue")
 			s.Inject(test.fault)
 			err := finish(t.Context())(c.CreatePool(t.Context(), blue))
-			means(t, err, test.want, "create pool blue: ")
+			hasClass(t, err, test.want, "create pool blue: ")
 			same(t, len(s.Writes()), 1)
 			same(t, lastWrite(s).Applied, test.applied)
 			if e, _ := errors.AsType[*Error](err); test.want == Throttled {
@@ -141,6 +143,6 @@ func TestLinksAreFollowedOnlyOnAzuresHost(t *testing.T) {
 		_, err := c.Machines(t.Context(), name)
 		mentions(t, err, words)
 	}
-	means(t, finish(t.Context())(c.DeleteMachines(t.Context(), "work", []string{"machine"})), Uncertain, "Azure accepted it")
+	hasClass(t, finish(t.Context())(c.DeleteMachines(t.Context(), "work", []string{"machine"})), Uncertain, "Azure accepted it")
 	same(t, strays.Load(), 0)
 }

@@ -9,61 +9,77 @@ import (
 	"github.com/aksrotate/aksrotate/internal/delay"
 )
 
-// patience is how long a read may be held up in all, by cause.
-type patience struct{ outage, throttling time.Duration }
+// retryLimits say how long a read is retried, by the cause of the failure.
+type retryLimits struct{ outage, throttling time.Duration }
 
 var (
-	fullPatience   = patience{outage: 10 * time.Minute, throttling: time.Hour}
-	littlePatience = patience{outage: 2 * time.Second, throttling: 5 * time.Second}
+	requiredLimits = retryLimits{outage: 10 * time.Minute, throttling: time.Hour}
+	optionalLimits = retryLimits{outage: 2 * time.Second, throttling: 5 * time.Second}
 )
 
 const (
 	firstPause = 100 * time.Millisecond
-	// noticeAfter keeps Waiting quiet about a hiccup.
-	noticeAfter = time.Second
+	// reportAfter keeps a brief failure from being reported to the user.
+	reportAfter = time.Second
 )
 
-// persist repeats a read while Azure throttles it or is down. The SDK's retries would give
+type optionalKey struct{}
+
+// optional marks reads that the caller can do without, so they give up within seconds.
+func optional(ctx context.Context) context.Context {
+	return context.WithValue(ctx, optionalKey{}, true)
+}
+
+// clock lets the tests that use a real server skip the pauses.
+type clock struct {
+	now   func() time.Time
+	sleep func(context.Context, time.Duration) error
+}
+
+// retry repeats a read while Azure throttles it or is down. The SDK's own retries would give
 // up at once on a Retry-After of more than a minute.
-func (c *Client) persist(ctx context.Context, action string, limit patience, try func() (*http.Response, error)) (*http.Response, error) {
-	start := time.Now()
+func (c *Client) retry(ctx context.Context, try func() (*http.Response, error)) (*http.Response, error) {
+	limits, start := requiredLimits, c.clock.now()
+	if ctx.Value(optionalKey{}) != nil {
+		limits = optionalLimits
+	}
 	for backoff := firstPause; ; backoff = delay.Longer(backoff) {
 		resp, err := try()
 		if err == nil {
 			return resp, nil
 		}
-		e := during(action, err)
+		e := withAction("", err)
 		pause := max(backoff, e.RetryAfter)
-		held := time.Since(start) + pause
-		if ctx.Err() != nil || held > c.allowance(limit, e.Meaning) {
+		total := c.clock.now().Sub(start) + pause
+		if ctx.Err() != nil || total > c.limitFor(limits, e.Class) {
 			return nil, e
 		}
-		if held >= noticeAfter && limit != littlePatience && c.wire.answered.Load() {
-			c.waiting(holdUp(e, pause))
+		if total >= reportAfter && limits == requiredLimits && c.transport.answered.Load() {
+			c.waiting(waitMessage(e, pause))
 		}
-		if err := delay.For(ctx, pause); err != nil {
+		if err := c.clock.sleep(ctx, pause); err != nil {
 			e.cause = err
 			return nil, e
 		}
 	}
 }
 
-func (c *Client) allowance(limit patience, meaning Meaning) time.Duration {
+func (c *Client) limitFor(limits retryLimits, class ErrorClass) time.Duration {
 	switch {
-	case meaning == Throttled:
-		return limit.throttling
-	case meaning != Uncertain:
+	case class == Throttled:
+		return limits.throttling
+	case class != Uncertain:
 		return 0
-	case !c.wire.answered.Load():
-		// Silence from the start is more likely a wrong address than an outage.
-		return littlePatience.outage
+	case !c.transport.answered.Load():
+		// If Azure has never answered, a wrong address is more likely than an outage.
+		return optionalLimits.outage
 	}
-	return limit.outage
+	return limits.outage
 }
 
-func holdUp(e *Error, pause time.Duration) string {
+func waitMessage(e *Error, pause time.Duration) string {
 	pause = max(pause.Round(time.Second), time.Second)
-	if e.Meaning == Throttled {
+	if e.Class == Throttled {
 		return fmt.Sprintf("Azure is throttling requests; trying again in %s", pause)
 	}
 	return fmt.Sprintf("Azure is unavailable: %s; trying again in %s", e.reason(), pause)

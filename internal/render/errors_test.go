@@ -24,7 +24,7 @@ func TestTheMostParticularCodeWins(t *testing.T) {
 		{errors.New("something"), Error{Code: "other"}},
 		{quota, Error{Code: "azure", AzureCode: "QuotaExceeded", RequestID: "r1"}},
 		{errors.Join(rotate.ErrTimeout, quota), Error{Code: "azure", AzureCode: "QuotaExceeded", RequestID: "r1"}},
-		{&azure.Error{Meaning: azure.SignIn}, Error{Code: "sign-in"}},
+		{&azure.Error{Class: azure.Unauthenticated}, Error{Code: "sign-in"}},
 		{errors.Join(drain.ErrHalted, journal.ErrLost), Error{Code: "lock-lost"}},
 		{&drain.StalledError{Waiting: []string{"a budget"}}, Error{Code: "stalled", Waiting: []string{"a budget"}}},
 		{&journal.HeldError{}, Error{Code: "locked"}},

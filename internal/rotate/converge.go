@@ -119,7 +119,7 @@ func (x *execution) announce(ctx context.Context, w *write) error {
 func (x *execution) follow(ctx context.Context, g goal, operation *azure.Operation) error {
 	err := operation.Wait(ctx)
 	unread, fromAzure := errors.AsType[*azure.Error](err)
-	if !fromAzure || unread.Meaning != azure.Uncertain || ctx.Err() != nil {
+	if !fromAzure || unread.Class != azure.Uncertain || ctx.Err() != nil {
 		return err
 	}
 	live, err := x.awaitIdle(ctx, g.observe, 0)
@@ -127,7 +127,7 @@ func (x *execution) follow(ctx context.Context, g goal, operation *azure.Operati
 		return err
 	}
 	return &azure.Error{
-		Action: unread.Action, Meaning: azure.OperationFailed,
+		Action: unread.Action, Class: azure.OperationFailed,
 		Message: fmt.Sprintf("%s has ended as %s", live.resource, live.state), Fix: "the operation could not be read, so see the activity log for the cause",
 	}
 }

@@ -8,13 +8,13 @@ import (
 	"github.com/aksrotate/aksrotate/internal/cluster"
 )
 
-// supplyTimeout is long enough for the list of VM sizes, which takes Azure several seconds.
-const supplyTimeout = 30 * time.Second
+// snapshotTimeout is long enough for the list of VM sizes, which takes Azure several seconds.
+const snapshotTimeout = 30 * time.Second
 
 // Supply fills in what the checks want to know from Azure about s.Cluster and the given
 // subnets. What cannot be read goes into s.Unread, with the reason.
 func (c *Client) Supply(ctx context.Context, s *cluster.Snapshot, subnetIDs []string) {
-	ctx, cancel := context.WithTimeout(ctx, supplyTimeout)
+	ctx, cancel := context.WithTimeout(optional(ctx), snapshotTimeout)
 	defer cancel()
 	if s.Unread == nil {
 		s.Unread = map[cluster.Source]string{}
@@ -38,16 +38,16 @@ func (c *Client) Supply(ctx context.Context, s *cluster.Snapshot, subnetIDs []st
 			if err := fill(); err != nil {
 				mu.Lock()
 				defer mu.Unlock()
-				s.Unread[source] = whyUnread(err)
+				s.Unread[source] = unreadReason(err)
 			}
 		})
 	}
 	reads.Wait()
 }
 
-// whyUnread is brief about a missing right, which is the everyday case.
-func whyUnread(err error) string {
-	e := during("", err)
+// unreadReason is brief about a missing right, which is the usual case.
+func unreadReason(err error) string {
+	e := withAction("", err)
 	if isForbidden(e) {
 		return "this identity may not " + e.Action
 	}
@@ -55,29 +55,28 @@ func whyUnread(err error) string {
 	return e.Error()
 }
 
-// readOffer reads a list that is never truly empty. Azure may answer with an empty one
+// readNonEmptyList reads a list that is never truly empty. Azure may answer with an empty one
 // where the identity lacks a right, and a check must not take that for a fact.
-func readOffer[T any](ctx context.Context, c *Client, action, address string) ([]T, error) {
-	items, err := readList[T](ctx, c, request{action: action, url: address, optional: true})
+func readNonEmptyList[T any](ctx context.Context, c *Client, action, address string) ([]T, error) {
+	items, err := readList[T](ctx, c, action, address)
 	if err == nil && len(items) == 0 {
-		err = refusal(action, "Azure listed none")
+		err = refused(action, "Azure listed none")
 	}
 	return items, err
 }
 
 func (c *Client) versions(ctx context.Context) ([]string, error) {
 	const action = "list the versions that a pool may have"
-	reply, err := read[struct {
-		Properties struct {
-			AgentPoolVersions []struct{ KubernetesVersion string }
-		}
-	}](ctx, c, request{action: action, url: c.address(c.id.String()+"/availableAgentPoolVersions", SDKAPIVersion), optional: true})
+	reply, err := c.aks.NewAgentPoolsClient().GetAvailableAgentPoolVersions(ctx, c.id.ResourceGroup, c.id.Name, nil)
+	if err != nil {
+		return nil, c.callError(action, err)
+	}
 	var versions []string
-	for _, offer := range reply.Properties.AgentPoolVersions {
-		versions = append(versions, offer.KubernetesVersion)
+	for _, item := range deref(reply.Properties).AgentPoolVersions {
+		versions = append(versions, deref(deref(item).KubernetesVersion))
 	}
-	if err == nil && len(versions) == 0 {
-		err = refusal(action, "Azure listed none")
+	if len(versions) == 0 {
+		return nil, refused(action, "Azure listed none")
 	}
-	return versions, err
+	return versions, nil
 }

@@ -11,18 +11,18 @@ import (
 	"time"
 )
 
-// fault is an error as Azure writes it. AKS sends it bare, and Resource Manager under "error".
-type fault struct {
+// errorBody is an error as Azure writes it. AKS sends it bare, and Resource Manager under "error".
+type errorBody struct {
 	Code, Subcode, Message string
-	Wrapped                *fault  `json:"error"`
-	Inner                  *fault  `json:"innererror"`
-	Details                []fault `json:"details"`
+	Wrapped                *errorBody  `json:"error"`
+	Inner                  *errorBody  `json:"innererror"`
+	Details                []errorBody `json:"details"`
 }
 
-// parseFault keeps the members that it can read: "details" is sometimes a string, and a
+// parseErrorBody keeps the members that it can read: "details" is sometimes a string, and a
 // gateway's reply is not JSON at all.
-func parseFault(body []byte) fault {
-	var f fault
+func parseErrorBody(body []byte) errorBody {
+	var f errorBody
 	_ = json.Unmarshal(body, &f)
 	if f.Wrapped != nil {
 		return *f.Wrapped
@@ -31,38 +31,38 @@ func parseFault(body []byte) fault {
 }
 
 var (
-	// vagueCodes say less than the code of the fault around them.
-	vagueCodes = []string{"", "Unspecified", "BadRequest", "Conflict", "NotFound", "InternalOperationError"}
+	// genericCodes say less than the code of the error around them.
+	genericCodes = []string{"", "Unspecified", "BadRequest", "Conflict", "NotFound", "InternalOperationError"}
 	// quotedCode finds a cause that is only quoted, as Code="X" or as JSON.
 	quotedCode = regexp.MustCompile(`(?i)\bcode\\?"?\s*[=:]\s*\\?"([a-z][\w.]*)`)
 )
 
-// specific returns the innermost telling code, and the messages on the way to it.
-func (f fault) specific() (code, message string) {
+// mostSpecific returns the innermost code that is not generic, and the messages on the way to it.
+func (f errorBody) mostSpecific() (code, message string) {
 	code, message = f.Code, f.Message
-	if slices.Contains(vagueCodes, code) {
+	if slices.Contains(genericCodes, code) {
 		code = cmp.Or(f.Subcode, code)
 	}
 	for _, match := range quotedCode.FindAllStringSubmatch(f.Message, -1) {
-		if !slices.Contains(vagueCodes, match[1]) {
+		if !slices.Contains(genericCodes, match[1]) {
 			code = match[1]
 		}
 	}
 	for _, cause := range f.causes() {
-		innerCode, innerMessage := cause.specific()
+		innerCode, innerMessage := cause.mostSpecific()
 		if !strings.Contains(message, innerMessage) {
 			message = strings.TrimSpace(message + " " + innerMessage)
 		}
-		if !slices.Contains(vagueCodes, innerCode) {
+		if !slices.Contains(genericCodes, innerCode) {
 			return innerCode, message
 		}
 	}
 	return code, message
 }
 
-func (f fault) causes() []fault {
+func (f errorBody) causes() []errorBody {
 	causes := slices.Clone(f.Details)
-	for _, cause := range []*fault{f.Wrapped, f.Inner} {
+	for _, cause := range []*errorBody{f.Wrapped, f.Inner} {
 		if cause != nil {
 			causes = append(causes, *cause)
 		}
@@ -70,34 +70,34 @@ func (f fault) causes() []fault {
 	return causes
 }
 
-func (f fault) asError(resp *http.Response, fallback string) *Error {
-	code, message := f.specific()
+func (f errorBody) asError(resp *http.Response, fallback string) *Error {
+	code, message := f.mostSpecific()
 	return &Error{Code: oneLine(code), Message: oneLine(cmp.Or(message, fallback)), RequestID: requestID(resp), Fix: fixFor(code, message)}
 }
 
 func replyError(resp *http.Response) *Error {
-	f := parseFault(bodyOf(resp))
+	f := parseErrorBody(bodyOf(resp))
 	e := f.asError(resp, http.StatusText(resp.StatusCode))
-	e.Status, e.RetryAfter, e.Meaning = resp.StatusCode, retryAfter(resp), meaningOfReply(resp.StatusCode, f)
-	if e.Meaning == SignIn {
+	e.Status, e.RetryAfter, e.Class = resp.StatusCode, retryAfter(resp), classifyReply(resp.StatusCode, f)
+	if e.Class == Unauthenticated {
 		e.Fix = cmp.Or(e.Fix, signInFix)
 	}
 	return e
 }
 
 var (
-	inProgressWords = regexp.MustCompile(`(?i)in[- ]progress|another operation|ongoing`)
-	finalWords      = regexp.MustCompile(`(?i)only allowed operation|deletion (has started|was issued)|at least one|last [\w ]*pool`)
+	inProgressPattern = regexp.MustCompile(`(?i)in[- ]progress|another operation|ongoing`)
+	permanentPattern  = regexp.MustCompile(`(?i)only allowed operation|deletion (has started|was issued)|at least one|last [\w ]*pool`)
 )
 
-func meaningOfReply(status int, f fault) Meaning {
+func classifyReply(status int, f errorBody) ErrorClass {
 	switch {
 	case status == http.StatusTooManyRequests:
 		return Throttled
 	case status == http.StatusRequestTimeout || status >= http.StatusInternalServerError:
 		return Uncertain
 	case status == http.StatusUnauthorized:
-		return SignIn
+		return Unauthenticated
 	case status == http.StatusPreconditionFailed:
 		return Stale
 	case status == http.StatusNotFound:
@@ -110,14 +110,14 @@ func meaningOfReply(status int, f fault) Meaning {
 
 // isBusy reads the message too, because AKS says OperationNotAllowed both for "not now" and
 // for "never", and documents no status for the second.
-func isBusy(status int, f fault) bool {
+func isBusy(status int, f errorBody) bool {
 	switch f.Code {
 	case "EtagMismatch":
 		return true
 	case "OperationNotAllowed":
-		return !finalWords.MatchString(f.Message) && (status == http.StatusConflict || inProgressWords.MatchString(f.Message))
+		return !permanentPattern.MatchString(f.Message) && (status == http.StatusConflict || inProgressPattern.MatchString(f.Message))
 	}
-	return status == http.StatusConflict && inProgressWords.MatchString(f.Message)
+	return status == http.StatusConflict && inProgressPattern.MatchString(f.Message)
 }
 
 func fixFor(code, message string) string {
@@ -133,11 +133,11 @@ func fixFor(code, message string) string {
 	case "ResourceNotFound", "ParentResourceNotFound":
 		return "check --cluster-name and --resource-group: az aks list -o table shows your clusters"
 	case "AuthorizationFailed":
-		return "check the names, and give this identity a role with that action (docs/sign-in.md has the least one)"
+		return "check the names, and give this identity a role with that action (docs/sign-in.md has the smallest one)"
 	case "LinkedAuthorizationFailed":
 		return "give this identity that action on the linked resource too"
 	case "ScopeLocked":
-		return "lift the lock for the length of the run: az lock list shows it"
+		return "remove the lock until the run ends: az lock list shows it"
 	}
 	if strings.Contains(strings.ToLower(message), "local accounts") {
 		return "leave out --admin to sign in to the cluster with Entra ID"

@@ -12,12 +12,12 @@ import (
 )
 
 func errorFor(status int, body string) *Error {
-	return during("act", replyError(&http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(body))}))
+	return withAction("act", replyError(&http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(body))}))
 }
 
-func TestNotNowIsToldFromNever(t *testing.T) {
+func TestBusyIsDistinguishedFromRefused(t *testing.T) {
 	for _, status := range []int{http.StatusBadRequest, http.StatusConflict} {
-		for message, want := range map[string]Meaning{
+		for message, want := range map[string]ErrorClass{
 			"Not allowed because there's an in progress update operation.":        Busy,
 			"Another agentpool operation (Scaling) is in progress, please wait.":  Busy,
 			"An operation is in progress. Abort the last one, or wait for it.":    Busy,
@@ -26,14 +26,14 @@ func TestNotNowIsToldFromNever(t *testing.T) {
 			"There has to be at least one agent pool.":                            Refused,
 			"The last agent pool cannot be deleted.":                              Refused,
 		} {
-			means(t, errorFor(status, `{"code": "OperationNotAllowed", "message": "`+message+`"}`), want)
+			hasClass(t, errorFor(status, `{"code": "OperationNotAllowed", "message": "`+message+`"}`), want)
 		}
 	}
-	means(t, errorFor(http.StatusConflict, `{"code": "OperationNotAllowed", "message": "Later."}`), Busy)
-	means(t, errorFor(http.StatusBadRequest, `{"code": "OperationNotAllowed", "message": "No."}`), Refused)
-	means(t, errorFor(http.StatusConflict, `{"error": {"code": "ScopeLocked"}}`), Refused, "az lock list")
-	same(t, MeaningOf(fmt.Errorf("step 2: %w", errorFor(http.StatusPreconditionFailed, ""))), Stale)
-	same(t, MeaningOf(errors.New("from elsewhere")), Uncertain)
+	hasClass(t, errorFor(http.StatusConflict, `{"code": "OperationNotAllowed", "message": "Later."}`), Busy)
+	hasClass(t, errorFor(http.StatusBadRequest, `{"code": "OperationNotAllowed", "message": "No."}`), Refused)
+	hasClass(t, errorFor(http.StatusConflict, `{"error": {"code": "ScopeLocked"}}`), Refused, "az lock list")
+	same(t, ClassOf(fmt.Errorf("step 2: %w", errorFor(http.StatusPreconditionFailed, ""))), Stale)
+	same(t, ClassOf(errors.New("from elsewhere")), Uncertain)
 }
 
 func TestErrorShapesGiveOneLine(t *testing.T) {
