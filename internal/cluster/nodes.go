@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,7 +14,24 @@ const (
 	ModeLabel       = "kubernetes.azure.com/mode"
 	// ClusterLabel holds the name of the cluster's node resource group.
 	ClusterLabel = "kubernetes.azure.com/cluster"
+	// DiskZoneLabel is the zone as the disk driver sees it, which is empty on a pool without zones.
+	DiskZoneLabel = "topology.disk.csi.azure.com/zone"
 )
+
+// OwnPrefix starts the keys of the taints and annotations that a run writes.
+const OwnPrefix = "aksrotate.io/"
+
+// The labels that hold a node's pool, VM size and zone, under their current and older keys.
+var (
+	PoolLabels = []string{PoolLabel, LegacyPoolLabel}
+	SizeLabels = []string{corev1.LabelInstanceTypeStable, corev1.LabelInstanceType}
+	ZoneLabels = []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, DiskZoneLabel}
+)
+
+// InPool returns those of the nodes that belong to a pool.
+func InPool(nodes []*corev1.Node, name string) []*corev1.Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(node *corev1.Node) bool { return PoolOf(node) != name })
+}
 
 // PoolOf names the pool that a node belongs to, or is empty.
 func PoolOf(node *corev1.Node) string {

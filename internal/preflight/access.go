@@ -9,7 +9,23 @@ import (
 	"github.com/aksrotate/aksrotate/internal/plan"
 )
 
-const clusterActions = "Microsoft.ContainerService/managedClusters/"
+var (
+	locked = stateAndAccess.blocks("locked",
+		"A management lock would refuse a write or a delete. A lock that may be unrelated warns.",
+		"Have its owner lift it for the run. aksrotate never removes a lock.")
+	azurePermission = stateAndAccess.blocks("azure-permission",
+		"The identity lacks an Azure action that a step needs.",
+		"Assign a role with those actions on the cluster.")
+	kubernetesPermission = stateAndAccess.blocks("kubernetes-permission",
+		"The identity lacks a Kubernetes right that the run needs.",
+		"Bind the roles in docs/access/rbac.yaml to it.")
+	pinnedToSize = podPlacement.blocks("pinned-to-size",
+		"A workload selects the old VM size.",
+		"Select a label of your own, or add the new size to its affinity.")
+	pinnedToZone = podPlacement.blocks("pinned-to-zone",
+		"A workload selects a zone that no remaining node is in.",
+		"Keep that zone in --zones, or change the selector.")
+)
 
 func (c *checker) checkAccess() {
 	c.checkAzurePermissions()
@@ -27,8 +43,8 @@ func (c *checker) checkAzurePermissions() {
 	}
 	var lacking []string
 	for _, step := range c.plan.Steps {
-		for _, action := range actionsOf(step) {
-			if action = clusterActions + action; !c.permits(action) && !slices.Contains(lacking, action) {
+		for _, action := range step.ARMActions() {
+			if !c.permits(action) && !slices.Contains(lacking, action) {
 				lacking = append(lacking, action)
 			}
 		}
@@ -36,26 +52,6 @@ func (c *checker) checkAzurePermissions() {
 	if len(lacking) > 0 {
 		c.report(azurePermission, c.theCluster(), "The identity may not perform %s.", listed(lacking))
 	}
-}
-
-func actionsOf(step plan.Step) []string {
-	const write, deleteMachines = "agentPools/write", "agentPools/deleteMachines/action"
-	switch step.Kind {
-	case plan.Create, plan.Update, plan.Freeze, plan.Roll, plan.Settle:
-		return []string{write}
-	case plan.Delete:
-		return []string{"agentPools/delete"}
-	case plan.ScaleIn:
-		return []string{deleteMachines}
-	case plan.ScaleCluster, plan.MigrateCluster:
-		return []string{"write"}
-	case plan.Move:
-		if step.BatchSize > 0 {
-			return []string{write, deleteMachines}
-		}
-	case plan.MoveSystemPods, plan.Release:
-	}
-	return nil
 }
 
 // permits follows Azure's rule that a role's NotActions take away only from its own Actions.

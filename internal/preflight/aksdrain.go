@@ -11,36 +11,42 @@ import (
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
+var (
+	aksRoll = theNewPool.warns("aks-roll",
+		"AKS drains the nodes itself, respecting only PodDisruptionBudgets.",
+		"Give those workloads a PDB, or leave out --let-aks-roll.")
+)
+
 // leaveToAKS covers a step in which AKS replaces every node. It evicts, so it cannot restart a singleton first.
-func (r *rehearsal) leaveToAKS(d *departure) {
-	r.checkLeavingNodes(d)
-	rules := workload.Rules{EvictSingletons: true, EvictJobs: true, Accepted: r.rules.Accepted}
+func (s *simulation) leaveToAKS(d *drainStep) {
+	s.checkLeavingNodes(d)
+	rules := workload.Rules{EvictSingletons: true, EvictJobs: true, Accepted: s.rules.Accepted}
 	never := func(*corev1.Pod) bool { return false }
 	rolled, _ := pool.Find(d.pools, d.Pool)
-	for _, f := range r.leavingWorkloads(d, rules, never) {
+	for _, f := range s.leavingWorkloads(d, rules, never) {
 		switch {
 		case d.Kind == plan.MigrateCluster:
-			r.foresee(f, byAKS, true, "the migration replaces every node")
+			s.addForecast(f, byAKS, true, "the migration replaces every node")
 		case rolled.IsSpot():
-			r.foresee(f, byAKS, len(f.Pods) >= f.Workload.Ready, "AKS reimages spot nodes without a drain")
-		case len(r.index.BudgetsOf(f.Pods[0])) == 0:
-			r.foresee(f, byAKS, len(f.Pods) >= f.Workload.Ready, "it has no budget, so AKS does not wait for its replacements")
+			s.addForecast(f, byAKS, len(f.Pods) >= f.Workload.Ready, "AKS reimages spot nodes without a drain")
+		case len(s.index.BudgetsOf(f.Pods[0])) == 0:
+			s.addForecast(f, byAKS, len(f.Pods) >= f.Workload.Ready, "it has no PDB, so AKS does not wait for its replacements")
 		default:
-			r.foresee(f, byAKS, f.Down, cmp.Or(f.Reason, "AKS paces it by its budget"))
+			s.addForecast(f, byAKS, f.Down, cmp.Or(f.Reason, "AKS paces it by its PDB"))
 		}
 		if d.Kind == plan.Roll && !rolled.IsSpot() || f.Workload.Key.Kind == workload.KindPod {
-			r.checkObstacles(f, rules, never)
+			s.checkObstacles(f, rules, never)
 		}
 	}
 	if d.Kind == plan.Roll {
-		r.warnOfAKSDrain(d)
+		s.warnOfAKSDrain(d)
 	}
 }
 
-func (r *rehearsal) warnOfAKSDrain(d *departure) {
+func (s *simulation) warnOfAKSDrain(d *drainStep) {
 	var exposed []string
-	for _, w := range r.index.Workloads() {
-		if slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return d.leaves[pod.Spec.NodeName] && len(r.index.BudgetsOf(pod)) == 0 }) {
+	for _, w := range s.index.Workloads() {
+		if slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return d.leaves[pod.Spec.NodeName] && len(s.index.BudgetsOf(pod)) == 0 }) {
 			exposed = append(exposed, nameOf(w))
 		}
 	}
@@ -48,13 +54,13 @@ func (r *rehearsal) warnOfAKSDrain(d *departure) {
 	var f *finding
 	switch drained, _ := pool.Find(d.pools, d.Pool); {
 	case drained.IsSpot():
-		f = r.report(aksRoll, d.about(), "AKS reimages spot nodes with no surge and no drain, so no budget is heeded.").fix("Leave out --let-aks-roll.")
+		f = s.report(aksRoll, d.about(), "AKS reimages spot nodes with no surge and no drain, so no PDB is respected.").fix("Leave out --let-aks-roll.")
 	case len(exposed) > 0:
-		f = r.report(aksRoll, d.about(), "%s It heeds only budgets, so %s may lose every pod at once.", reason, listed(exposed))
+		f = s.report(aksRoll, d.about(), "%s It respects only PDBs, so %s may lose every pod at once.", reason, objectList(exposed))
 	default:
-		f = r.report(aksRoll, d.about(), reason).fix("Leave out --let-aks-roll to keep the old nodes until the new ones work.")
+		f = s.report(aksRoll, d.about(), reason).fix("Leave out --let-aks-roll to keep the old nodes until the new ones work.")
 	}
 	if d.Kind == plan.ScaleCluster {
-		f.fix("Give each workload a budget first.")
+		f.fix("Give each workload a PDB first.")
 	}
 }

@@ -5,11 +5,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aksrotate/aksrotate/internal/pool"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/aksrotate/aksrotate/internal/plan"
+	"github.com/aksrotate/aksrotate/internal/scheduling"
+	"github.com/aksrotate/aksrotate/internal/settings"
+	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
-// Allow is the findings that a user accepts, each as ID, ID=NAME or ID=NAMESPACE/NAME, in lower case.
-type Allow []string
+// Allow is the former name of [settings.Allow].
+type Allow = settings.Allow
 
 // ParseAllow checks the values of --allow, and returns them sorted and without repeats.
 func ParseAllow(values []string) (Allow, error) {
@@ -17,7 +22,7 @@ func ParseAllow(values []string) (Allow, error) {
 	for _, value := range values {
 		id, object, narrowed := strings.Cut(strings.ToLower(value), "=")
 		id, object = strings.TrimSpace(id), strings.TrimSpace(object)
-		if err := checkAllowable(id); err != nil {
+		if err := CheckAllowable(id); err != nil {
 			return nil, fmt.Errorf("--allow %q: %w", value, err)
 		}
 		if parts := strings.Split(object, "/"); narrowed && (len(parts) > 2 || slices.Contains(parts, "")) {
@@ -32,28 +37,13 @@ func ParseAllow(values []string) (Allow, error) {
 	return slices.Compact(allow), nil
 }
 
-func checkAllowable(id string) error {
-	entry, known := lookup(id)
-	switch nearest := pool.Nearest(id, IDs()); {
-	case known && entry.final:
-		return fmt.Errorf("%s cannot be allowed: fix its cause", id)
-	case known:
+// FindingPoolChanged is the former name of [plan.FindingPoolChanged].
+const FindingPoolChanged = plan.FindingPoolChanged
+
+// Stranded is the former name of [scheduling.Stranded].
+func Stranded(step plan.Step, allow Allow, nodes []*corev1.Node) func(*corev1.Pod) bool {
+	if !step.Returns {
 		return nil
-	case nearest != "":
-		return fmt.Errorf("no finding has that id: did you mean %s?", nearest)
-	default:
-		return fmt.Errorf("no finding has the id %q: use one that the plan printed", id)
 	}
-}
-
-// Accepts reports whether a finding is allowed for an object. A pool or a node has no namespace.
-func (a Allow) Accepts(id, namespace, name string) bool {
-	return len(a) > 0 && (slices.Contains(a, id) || slices.Contains(a, id+"="+strings.ToLower(objectName(namespace, name))))
-}
-
-func objectName(namespace, name string) string {
-	if namespace == "" {
-		return name
-	}
-	return namespace + "/" + name
+	return scheduling.Stranded(step.Pool, nodes, func(namespace, name string) bool { return allow.Accepts(workload.FindingPinnedToPool, namespace, name) })
 }

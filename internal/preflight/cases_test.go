@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/aksrotate/aksrotate/internal/plan"
 )
 
 // A checkCase is a cluster in which a check fires, and the small change after which it does not.
@@ -20,8 +22,16 @@ func (c checkCase) id() string { return strings.Fields(c.want)[1] }
 
 func says(texts ...string) []string { return texts }
 
+var addedCases []checkCase
+
+// addCases lets each test file declare its own: var _ = addCases([]checkCase{...}).
+func addCases(cases []checkCase) bool {
+	addedCases = append(addedCases, cases...)
+	return true
+}
+
 func allCases() []checkCase {
-	return slices.Concat(accessCases, supplyCases, poolCases, systemCases, placementCases, moveCases)
+	return slices.Concat(accessCases, supplyCases, poolCases, systemCases, placementCases, moveCases, addedCases)
 }
 
 func TestEachCheckFiresForItsCause(t *testing.T) {
@@ -75,14 +85,14 @@ func TestEachBlockerIsAllowedByItsObjectOrSaysThatItCannotBe(t *testing.T) {
 			w := newWorld(t)
 			c.cause(w)
 			check := func(object string) Finding {
-				report := Check(&w.Snapshot, w.plan(), w.rules, Allow{c.id() + "=" + strings.ToLower(object)})
+				w.allow = []string{c.id() + "=" + object}
+				report := w.check()
 				at := slices.Index(report.headlines(), c.want)
 				if at < 0 {
 					t.Fatalf("no finding %q among %q", c.want, report.headlines())
 				}
 				return report.Findings[at]
 			}
-			w.settleBudgets()
 			if check("another").Allowed {
 				t.Error("allowing another object allowed this one")
 			}
@@ -95,12 +105,12 @@ func TestEachBlockerIsAllowedByItsObjectOrSaysThatItCannotBe(t *testing.T) {
 
 func TestEveryIDHasACase(t *testing.T) {
 	for _, id := range IDs() {
-		if id != FindingPoolChanged && !slices.ContainsFunc(allCases(), func(c checkCase) bool { return c.id() == id }) {
+		if id != plan.FindingPoolChanged && !slices.ContainsFunc(allCases(), func(c checkCase) bool { return c.id() == id }) {
 			t.Errorf("no case shows %s firing and silent", id)
 		}
 	}
 	for _, c := range allCases() {
-		if _, known := lookup(c.id()); !known {
+		if _, known := catalogue[c.id()]; !known {
 			t.Errorf("%s is not in the catalogue", c.id())
 		}
 	}

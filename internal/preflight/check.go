@@ -1,7 +1,7 @@
 // Package preflight finds what would go wrong with a plan before anything is changed.
 //
-// [Check] is a pure function of a snapshot and a plan. Every finding's id is in
-// one catalogue, from which docs/checks.md is generated.
+// [Check] is a pure function of a snapshot and a plan. Every finding is declared
+// in the catalogue, from which docs/checks.md is generated.
 package preflight
 
 import (
@@ -11,16 +11,14 @@ import (
 	"strings"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
-	"github.com/aksrotate/aksrotate/internal/order"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
-// Check runs every check. The rules must be those that the drain will get; their Accepted is taken from allow.
-func Check(s *cluster.Snapshot, p *plan.Plan, rules workload.Rules, allow Allow) Report {
-	rules.Accepted = allow.Accepts
-	c := &checker{Snapshot: s, plan: p, stages: p.Stages(s.Pools), rules: rules, allow: allow, found: map[findingKey]*finding{}}
+// Check runs every check. The rules must be those that the drain will get.
+func Check(s *cluster.Snapshot, p *plan.Plan, rules workload.Rules) Report {
+	c := &checker{Snapshot: s, plan: p, stages: p.Stages(s.Pools), rules: rules, found: map[findingKey]*finding{}}
 	c.checkRefusals()
 	forecasts := []Forecast{}
 	if len(p.Steps) > 0 {
@@ -40,7 +38,6 @@ type checker struct {
 	plan   *plan.Plan
 	stages []plan.Stage
 	rules  workload.Rules
-	allow  Allow
 	found  map[findingKey]*finding
 }
 
@@ -64,19 +61,24 @@ type finding struct {
 	final bool
 }
 
-// report records a finding. Of several with one id and object, the first of the gravest stands,
+// report records a finding. Of several with one id and object, the first of the most severe is kept,
 // so a check need not care that the temporary and the final pool have the same fault.
+// Every name of an [objectList] among the args goes into the finding's Objects.
 func (c *checker) report(id string, about subject, format string, args ...any) *finding {
-	entry, _ := lookup(id)
-	return c.reportAs(entry.severity, id, about, format, args...)
+	return c.reportAs(catalogue[id].severity, id, about, format, args...)
 }
 
 func (c *checker) reportAs(severity Severity, id string, about subject, format string, args ...any) *finding {
-	entry, _ := lookup(id)
+	entry := catalogue[id]
 	f := &finding{final: entry.final, Finding: Finding{
 		ID: id, Severity: severity, Kind: about.kind, Object: objectName(about.namespace, about.name),
-		Reason: fmt.Sprintf(format, args...), Fix: entry.fix, Allowed: c.allow.Accepts(id, about.namespace, about.name),
+		Reason: fmt.Sprintf(format, args...), Fix: entry.fix, Allowed: c.rules.Accepts(id, about.namespace, about.name),
 	}}
+	for _, arg := range args {
+		if names, isList := arg.(objectList); isList {
+			f.Objects = append(f.Objects, names...)
+		}
+	}
 	key := findingKey{id, about}
 	if earlier := c.found[key]; earlier == nil || bySeverity(severity, earlier.Severity) < 0 {
 		c.found[key] = f
@@ -109,15 +111,23 @@ func (c *checker) findings() []Finding {
 		findings = append(findings, f.Finding)
 	}
 	slices.SortFunc(findings, func(a, b Finding) int {
-		return cmp.Or(order.TrueFirst(a.Blocks(), b.Blocks()), bySeverity(a.Severity, b.Severity),
+		return cmp.Or(trueFirst(a.Blocks())-trueFirst(b.Blocks()), bySeverity(a.Severity, b.Severity),
 			strings.Compare(a.ID, b.ID), strings.Compare(a.Object, b.Object), strings.Compare(a.Kind, b.Kind))
 	})
 	return findings
 }
 
+// trueFirst is a sort key.
+func trueFirst(b bool) int {
+	if b {
+		return 0
+	}
+	return 1
+}
+
 func bySeverity(a, b Severity) int { return slices.Index(severities, a) - slices.Index(severities, b) }
 
-// before returns the pools as they stand when a step begins.
+// before returns the pools as they are when a step begins.
 func (c *checker) before(step int) []pool.Pool {
 	pools := c.Pools
 	for _, stage := range c.stages {
@@ -128,7 +138,7 @@ func (c *checker) before(step int) []pool.Pool {
 	return pools
 }
 
-// after returns the pools as they stand when a step is done.
+// after returns the pools as they are when a step is done.
 func (c *checker) after(step int) []pool.Pool { return c.before(step + 1) }
 
 func (c *checker) hasStep(kinds ...plan.Kind) bool {

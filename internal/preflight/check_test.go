@@ -242,7 +242,7 @@ func BenchmarkCheck(b *testing.B) {
 				w.settleBudgets()
 				p := w.plan()
 				for b.Loop() {
-					Check(&w.Snapshot, p, w.rules, nil)
+					Check(&w.Snapshot, p, w.rules)
 				}
 			})
 		}

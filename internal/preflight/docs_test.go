@@ -13,7 +13,7 @@ var update = flag.Bool("update", false, "rewrite the generated part of docs/chec
 
 const (
 	docsPath   = "../../docs/checks.md"
-	docsMarker = "<!-- make generate writes the rest from internal/preflight/catalogue.go. -->\n"
+	docsMarker = "<!-- make generate writes the rest from internal/preflight. -->\n"
 )
 
 // code matches the flags, commands and paths in the catalogue's plain text.
@@ -28,14 +28,18 @@ func TestGeneratedDocsListEveryFinding(t *testing.T) {
 	introduction, _, _ := strings.Cut(string(current), docsMarker)
 	var want strings.Builder
 	want.WriteString(introduction + docsMarker)
-	for _, s := range catalogue {
-		fmt.Fprintf(&want, "\n## %s\n\n| Id | Severity | Meaning | Fix |\n|---|---|---|---|\n", s.title)
-		for _, e := range s.entries {
+	for _, s := range []section{stateAndAccess, quotaAndAddresses, theNewPool, systemPools, availabilitySets, podPlacement, podMoves} {
+		fmt.Fprintf(&want, "\n## %s\n\n| Id | Severity | Meaning | Fix |\n|---|---|---|---|\n", s)
+		for _, id := range IDs() {
+			e := catalogue[id]
+			if e.section != s {
+				continue
+			}
 			severity := string(e.severity)
 			if e.final {
 				severity += ", final"
 			}
-			fmt.Fprintf(&want, "| `%s` | %s | %s | %s |\n", e.id, severity, code.ReplaceAllString(e.summary, "`$1`"), code.ReplaceAllString(e.fix, "`$1`"))
+			fmt.Fprintf(&want, "| `%s` | %s | %s | %s |\n", id, severity, code.ReplaceAllString(e.summary, "`$1`"), code.ReplaceAllString(e.fix, "`$1`"))
 		}
 	}
 	switch {

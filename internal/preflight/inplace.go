@@ -9,42 +9,55 @@ import (
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/scheduling"
 	"github.com/aksrotate/aksrotate/internal/words"
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
-// edit plays a change of labels, taints or mode on running nodes.
-func (r *rehearsal) edit(index int, before, after pool.Pool) {
+var (
+	addOnsCannotRun = systemPools.blocks("add-ons-cannot-run",
+		"The pods of kube-system do not fit on the promoted pool. It warns when they need not move.",
+		"Give that pool more or larger nodes first.")
+	taintEvicts = podPlacement.blocks("taint-evicts",
+		"A new NoExecute taint would evict pods at once, ignoring their PDBs.",
+		"Use NoSchedule, add a toleration first, or add --recreate to move the pods safely.")
+	podsStranded = podPlacement.warns("pods-stranded",
+		"After a change of labels or taints in place, running pods have no node to restart on.",
+		"Change their selectors or tolerations first.")
+)
+
+// edit simulates a change of labels, taints or mode on running nodes.
+func (s *simulation) edit(index int, before, after pool.Pool) {
 	if !slices.ContainsFunc(pool.Diff(before, after), func(c pool.Change) bool {
 		return c.Property == pool.Labels || c.Property == pool.Taints || c.Property == pool.Mode
 	}) {
 		return
 	}
-	previous := r.nodes
-	r.nodes = slices.Clone(previous)
-	for i, node := range r.nodes {
+	previous := s.nodes
+	s.nodes = slices.Clone(previous)
+	for i, node := range s.nodes {
 		if cluster.PoolOf(node) == after.Name {
-			r.nodes[i] = edited(node, before, after)
+			s.nodes[i] = scheduling.AfterUpdate(node, before, after)
 		}
 	}
-	pods := slices.DeleteFunc(slices.Clone(r.Objects.Pods), func(pod *corev1.Pod) bool {
-		node := r.room.NodeOf(pod)
+	pods := slices.DeleteFunc(slices.Clone(s.Objects.Pods), func(pod *corev1.Pod) bool {
+		node := s.scheduler.NodeOf(pod)
 		return node == nil || cluster.PoolOf(node) != after.Name
 	})
-	r.checkNoExecute(before, after, pods)
+	s.checkNoExecute(before, after, pods)
 	// The pods of a pool that a later step drains are that step's matter.
-	if !slices.ContainsFunc(r.plan.Steps[index:], func(s plan.Step) bool { return s.Kind == plan.Move && s.Pool == after.Name }) {
-		r.checkStranded(after.Name, pods, previous)
+	if !slices.ContainsFunc(s.plan.Steps[index:], func(s plan.Step) bool { return s.Kind == plan.Move && s.Pool == after.Name }) {
+		s.checkStillMatched(after.Name, pods, previous)
 	}
 }
 
 // owners names the workloads and DaemonSets of some pods.
-func (r *rehearsal) owners(pods []*corev1.Pod) []string {
+func (s *simulation) owners(pods []*corev1.Pod) []string {
 	var names []string
 	for _, pod := range pods {
-		if w := r.index.Of(pod); w != nil {
+		if w := s.index.Of(pod); w != nil {
 			names = append(names, nameOf(w))
-		} else if r.index.Select(pod) == workload.Daemon {
+		} else if s.index.Select(pod) == workload.Daemon {
 			names = append(names, objectName(pod.Namespace, metav1.GetControllerOfNoCopy(pod).Name))
 		}
 	}
@@ -52,42 +65,42 @@ func (r *rehearsal) owners(pods []*corev1.Pod) []string {
 	return slices.Compact(names)
 }
 
-func (r *rehearsal) checkNoExecute(before, after pool.Pool, pods []*corev1.Pod) {
-	for _, taint := range taintsOf(after) {
-		if taint.Effect != corev1.TaintEffectNoExecute || hasTaint(taintsOf(before), taint) {
+func (s *simulation) checkNoExecute(before, after pool.Pool, pods []*corev1.Pod) {
+	for _, taint := range scheduling.PoolTaints(after) {
+		if taint.Effect != corev1.TaintEffectNoExecute || scheduling.HasTaint(scheduling.PoolTaints(before), taint) {
 			continue
 		}
 		evicted := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 			// A toleration with a time limit only puts the eviction off.
 			lasting := slices.DeleteFunc(slices.Clone(pod.Spec.Tolerations), func(t corev1.Toleration) bool { return t.TolerationSeconds != nil })
-			return workload.Tolerates(&corev1.PodSpec{Tolerations: lasting}, taint)
+			return scheduling.Tolerates(&corev1.PodSpec{Tolerations: lasting}, taint)
 		})
-		if owners := r.owners(evicted); len(owners) > 0 {
-			r.report(taintEvicts, poolNamed(after.Name), "The taint %s would evict %s, of %s.", taint.ToString(), words.Counted(len(evicted), "pod"), listed(owners))
+		if owners := s.owners(evicted); len(owners) > 0 {
+			s.report(taintEvicts, poolNamed(after.Name), "The taint %s would evict %s, of %s.", taint.ToString(), words.Counted(len(evicted), "pod"), objectList(owners))
 		}
 	}
 }
 
-func (r *rehearsal) checkStranded(name string, pods []*corev1.Pod, previous []*corev1.Node) {
-	before, after := r.room.Then(previous), r.room.Then(r.nodes)
+func (s *simulation) checkStillMatched(name string, pods []*corev1.Pod, previous []*corev1.Node) {
+	before, after := s.scheduler.Then(previous), s.scheduler.Then(s.nodes)
 	stranded := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
-		if r.index.Select(pod) == workload.Daemon {
+		if s.index.Select(pod) == workload.Daemon {
 			// Its controller deletes it once the labels no longer match.
-			return firstSelected(r.daemonSpec(pod), []*corev1.Node{after.NodeOf(pod)}) != nil
+			return scheduling.FirstSelected(s.daemonSpec(pod), []*corev1.Node{after.NodeOf(pod)}) != nil
 		}
 		had, _ := before.Matches(pod)
 		has, _ := after.Matches(pod)
 		return has || !had
 	})
-	if owners := r.owners(stranded); len(owners) > 0 {
-		r.report(podsStranded, poolNamed(name), "No node would suit %s any more. Their pods stay Pending when they next restart, and a DaemonSet's are removed at once.", listed(owners))
+	if owners := s.owners(stranded); len(owners) > 0 {
+		s.report(podsStranded, poolNamed(name), "No node would match %s any more. Their pods stay Pending when they next restart, and a DaemonSet's are removed at once.", objectList(owners))
 	}
 }
 
 // daemonSpec is the template, as the controller replaces a daemon pod's node affinity with its node's name.
-func (r *rehearsal) daemonSpec(pod *corev1.Pod) *corev1.PodSpec {
+func (s *simulation) daemonSpec(pod *corev1.Pod) *corev1.PodSpec {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	for _, set := range r.Objects.DaemonSets {
+	for _, set := range s.Objects.DaemonSets {
 		if set.Namespace == pod.Namespace && set.Name == owner.Name {
 			return &set.Spec.Template.Spec
 		}
@@ -96,13 +109,13 @@ func (r *rehearsal) daemonSpec(pod *corev1.Pod) *corev1.PodSpec {
 }
 
 // checkAddOns asks whether a pool that becomes System could run the pods of kube-system by itself.
-func (r *rehearsal) checkAddOns(promoted pool.Pool) {
-	from := r.plan.Request.From
+func (s *simulation) checkAddOns(promoted pool.Pool) {
+	from := s.plan.Request.From
 	var pods []*corev1.Pod
-	for _, w := range r.index.Workloads() {
+	for _, w := range s.index.Workloads() {
 		for _, pod := range w.Pods {
-			node := r.room.NodeOf(pod)
-			if !workload.IsAddOn(pod) || node == nil || node.Labels[corev1.LabelOSStable] == "windows" || !r.replaced(pod) {
+			node := s.scheduler.NodeOf(pod)
+			if !workload.IsAddOn(pod) || node == nil || node.Labels[corev1.LabelOSStable] == "windows" || !s.replaced(pod) {
 				continue
 			}
 			if name := cluster.PoolOf(node); name != promoted.Name && (from == "" || name == from) {
@@ -110,18 +123,18 @@ func (r *rehearsal) checkAddOns(promoted pool.Pool) {
 			}
 		}
 	}
-	nodes := inPool(r.nodes, promoted.Name)
+	nodes := cluster.InPool(s.nodes, promoted.Name)
 	if promoted.Autoscaled() {
-		nodes = append(nodes, r.modelOf(promoted, promoted.Name).nodes(len(nodes), min(mostNodes(promoted), len(nodes)+len(pods)))...)
+		nodes = append(nodes, s.nodeTemplate(promoted, promoted.Name).Nodes(len(nodes), min(mostNodes(promoted), len(nodes)+len(pods)))...)
 	}
-	misfits := r.room.Then(nodes).Pack(pods)
-	if misfits == nil {
+	shortage := s.scheduler.Then(nodes).Pack(pods)
+	if shortage == nil {
 		return
 	}
 	severity := Warn
 	if from != "" {
 		severity = Block
 	}
-	r.reportAs(severity, addOnsCannotRun, poolNamed(promoted.Name), "It has no place for %d of the %s of kube-system that run elsewhere. %s",
-		len(misfits.Pods), words.Counted(len(pods), "pod"), firstMisfit(misfits))
+	s.reportAs(severity, addOnsCannotRun, poolNamed(promoted.Name), "It has no capacity for %d of the %s of kube-system that run elsewhere. %s",
+		len(shortage.Pods), words.Counted(len(pods), "pod"), describeFirstPod(shortage))
 }

@@ -20,7 +20,7 @@ func web(replicas int32, tweaks ...workloads.Tweak) func(*world) {
 	return func(w *world) { w.web(replicas, tweaks...) }
 }
 
-func budget(b func(namespace, name, value string) *policyv1.PodDisruptionBudget, value string) func(*world) {
+func pdb(b func(namespace, name, value string) *policyv1.PodDisruptionBudget, value string) func(*world) {
 	return func(w *world) { w.Objects.Budgets = []*policyv1.PodDisruptionBudget{b(shop, "web", value)} }
 }
 
@@ -98,8 +98,8 @@ var placementCases = []checkCase{
 		says("temporary pool", "--pool old --labels team=a pool-role=old", "Select pool-role=old instead of agentpool=old", "--allow pinned-to-pool=shop/web"),
 		both(oldIs(labelled("team", "a")), web(2, workloads.NodeSelector("agentpool", "old"))), both(noPods, web(2, workloads.NodeSelector("team", "a")))},
 	{"renamed", "block pinned-to-pool shop/web", says("No --allow"), both(renamed, web(2, workloads.NodeSelector(cluster.PoolLabel, "old"))), asks(set{pool.Count: 1})},
-	{"under a budget", "block pinned-to-pool shop/web", says("Budget web would not", "No --allow"),
-		both(web(2, workloads.NodeSelector("agentpool", "old")), budget(workloads.MaxUnavailable, "1")), noPods},
+	{"under a budget", "block pinned-to-pool shop/web", says("PDB web would not", "No --allow"),
+		both(web(2, workloads.NodeSelector("agentpool", "old")), pdb(workloads.MaxUnavailable, "1")), noPods},
 	{"a suspended CronJob of an empty pool", "block pinned-to-pool shop/report", says("next pods"),
 		both(oldIs(set{pool.Count: 0}), func(w *world) {
 			job := workloads.Job(shop, "report", workloads.NodeSelector("agentpool", "old"))
@@ -197,21 +197,21 @@ func letAKSRoll(w *world) {
 
 var moveCases = []checkCase{
 	{"maxUnavailable 0", "block budget-never-opens shop/web", says("Deployment shop/web", "maxUnavailable is 0"),
-		both(web(1), budget(workloads.MaxUnavailable, "0")), budget(workloads.MinAvailable, "1")},
-	{"minAvailable of all", "block budget-never-opens shop/web", says("100% of 3"), both(web(3), budget(workloads.MinAvailable, "100%")), budget(workloads.MinAvailable, "2")},
-	{"AKS cannot restart a singleton", "block budget-never-opens shop/web", nil, both(web(1), budget(workloads.MinAvailable, "1"), letAKSRoll), func(w *world) { w.request.LetAKSRoll = false }},
+		both(web(1), pdb(workloads.MaxUnavailable, "0")), pdb(workloads.MinAvailable, "1")},
+	{"minAvailable of all", "block budget-never-opens shop/web", says("100% of 3"), both(web(3), pdb(workloads.MinAvailable, "100%")), pdb(workloads.MinAvailable, "2")},
+	{"AKS cannot restart a singleton", "block budget-never-opens shop/web", nil, both(web(1), pdb(workloads.MinAvailable, "1"), letAKSRoll), func(w *world) { w.request.LetAKSRoll = false }},
 	{"both allow a disruption", "block two-budgets shop/web", says("twin, web"),
-		both(web(3), budget(workloads.MaxUnavailable, "1"), func(w *world) {
+		both(web(3), pdb(workloads.MaxUnavailable, "1"), func(w *world) {
 			twin := workloads.MinAvailable(shop, "web", "1")
 			twin.Name = "twin"
 			w.run("old", twin)
-		}), budget(workloads.MaxUnavailable, "1")},
-	{"SyncFailed", "block budget-broken shop/web", says("scale subresource", "--wait-for"), both(web(2), budget(workloads.MaxUnavailable, "1"), breakBudget), budget(workloads.MaxUnavailable, "1")},
-	{"its pods are left to finish", "warn budget-broken shop/web", nil, both(web(2), budget(workloads.MaxUnavailable, "1"), breakBudget, waitForWeb), budget(workloads.MaxUnavailable, "1")},
-	{"for now", "warn budget-closed old", says("shop/web"), both(func(w *world) { unready(w.web(4)[0]) }, budget(workloads.MaxUnavailable, "1")), allReady},
+		}), pdb(workloads.MaxUnavailable, "1")},
+	{"SyncFailed", "block budget-broken shop/web", says("scale subresource", "--wait-for"), both(web(2), pdb(workloads.MaxUnavailable, "1"), breakBudget), pdb(workloads.MaxUnavailable, "1")},
+	{"its pods are left to finish", "warn budget-broken shop/web", nil, both(web(2), pdb(workloads.MaxUnavailable, "1"), breakBudget, waitForWeb), pdb(workloads.MaxUnavailable, "1")},
+	{"for now", "warn budget-closed old", says("shop/web"), both(func(w *world) { unready(w.web(4)[0]) }, pdb(workloads.MaxUnavailable, "1")), allReady},
 	{"a budget that an operator owns", "warn operator-managed old", says("shop/web"),
-		both(web(3), budget(workloads.MaxUnavailable, "0"), func(w *world) { w.Objects.Budgets[0].OwnerReferences = ownedBy("example.com/v1", "Database", "db") }),
-		budget(workloads.MaxUnavailable, "1")},
+		both(web(3), pdb(workloads.MaxUnavailable, "0"), func(w *world) { w.Objects.Budgets[0].OwnerReferences = ownedBy("example.com/v1", "Database", "db") }),
+		pdb(workloads.MaxUnavailable, "1")},
 	{"one of two is unready", "warn degraded-workload shop/web", says("Only 1 of its 2"), func(w *world) { unready(w.web(2)[0]) }, allReady},
 	{"a singleton is evicted", "warn downtime shop", says("shop/web"), both(web(1), func(w *world) { w.rules.EvictSingletons = true }), func(w *world) { w.rules.EvictSingletons = false }},
 	{"a bare pod", "block unmanaged-pod shop/web", nil, func(w *world) { w.run("old", workloads.Pod(shop, "web")) }, waitForWeb},
@@ -234,7 +234,7 @@ var moveCases = []checkCase{
 	{"annotated", "warn do-not-evict old", nil, web(2, workloads.Annotation("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")), waitForWeb},
 	{"scratch data", "warn empty-dir old", says("shop/web"), web(2, workloads.EmptyDir()), both(noPods, web(2, workloads.EmptyDir(), addOn))},
 	{"many replicas a host", "warn hard-spread shop/web", says("6 replicas", "nodeTaintsPolicy: Honor"),
-		both(func(w *world) { w.removePool("sys") }, web(6, workloads.HardSpread(corev1.LabelHostname)), budget(workloads.MaxUnavailable, "1")), noPods},
+		both(func(w *world) { w.removePool("sys") }, web(6, workloads.HardSpread(corev1.LabelHostname)), pdb(workloads.MaxUnavailable, "1")), noPods},
 	{"by host", "note hard-spread old", says("shop/web"), web(2, workloads.HardSpread(corev1.LabelHostname)), both(noPods, web(2))},
 	{"unreachable", "warn node-not-ready old", says("aks-old-0"), func(w *world) { unreachable(w.nodes("old")[:1]) },
 		both(oldIs(set{pool.ScaleDownMode: "Deallocate"}), func(w *world) { unreachable(w.nodes("old")[:1]) })},

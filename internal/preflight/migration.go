@@ -10,6 +10,21 @@ import (
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
+var (
+	migrationPrerequisite = availabilitySets.blocks("migration-prerequisite",
+		"The cluster's version, KMS setting or an internal Basic load balancer rules out the migration.",
+		"Change what the finding names, then migrate.")
+	migrationWebhook = availabilitySets.blocks("migration-webhook",
+		"An admission webhook of your own is registered, and would be down during the migration.",
+		"Save and delete its configuration, and apply it again afterwards.")
+	migrationDowntime = availabilitySets.warns("migration-downtime",
+		"The migration takes workloads down and cannot be rolled back.",
+		"Run it in a maintenance window, with backups.")
+	egressIPChanges = availabilitySets.warns("egress-ip-changes",
+		"Leaving the Basic load balancer gives the cluster a new egress IP.",
+		"Update allow lists afterwards, with the address that the run prints.")
+)
+
 // migratesFrom is the first minor version that AKS migrates.
 const migratesFrom = 27
 
@@ -30,7 +45,7 @@ func (c *checker) checkMigration() {
 		}
 	}
 	if unmet := brokenAmong(
-		rule{minorOf(c.Cluster.Version) < migratesFrom, "it runs Kubernetes " + c.Cluster.Version + " and needs 1.27 or later"},
+		rule{cluster.MinorVersion(c.Cluster.Version) < migratesFrom, "it runs Kubernetes " + c.Cluster.Version + " and needs 1.27 or later"},
 		rule{len(c.Pools) > 1, "it has more than one pool"},
 		rule{c.Cluster.PrivateKMS, "KMS encryption with a private key vault is on"},
 		rule{basic && len(internal) > 0, "an internal Basic load balancer serves " + listed(internal)},

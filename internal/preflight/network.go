@@ -10,6 +10,18 @@ import (
 	"github.com/aksrotate/aksrotate/internal/words"
 )
 
+var (
+	subnetFull = quotaAndAddresses.blocks("subnet-full",
+		"A subnet is short of addresses, in use or as Azure reserves them for autoscaler maxima.",
+		"Use the --batch-size or --move-max-count that the finding names, or a larger subnet.")
+	podRangeFull = quotaAndAddresses.blocks("pod-range-full",
+		"The pod range of an overlay or kubenet cluster has too few blocks, one for each node.",
+		"Use the --batch-size or --move-max-count that the finding names.")
+	outboundPorts = quotaAndAddresses.blocks("outbound-ports",
+		"The load balancer's fixed outbound ports cover too few nodes.",
+		"Use a smaller --batch-size, or add an outbound IP. aksrotate does not edit the load balancer.")
+)
+
 // Figures from learn.microsoft.com/azure/aks/concepts-network-ip-address-planning and configure-load-balancer-standard.
 const (
 	reservedPerSubnet = 5
@@ -27,42 +39,19 @@ func mostNodes(p pool.Pool) int {
 	return p.Count()
 }
 
-func (c *checker) overlay() bool { return c.Cluster.Network.PluginMode == "overlay" }
-
-func (c *checker) kubenet() bool { return c.Cluster.Network.Plugin == "kubenet" }
-
-// flat reports whether the pool's pods take their addresses from the node subnet.
-func (c *checker) flat(p pool.Pool) bool {
-	return c.Cluster.Network.Plugin == "azure" && !c.overlay() && p.Properties.Text(pool.PodSubnet) == ""
-}
-
-// maxPods is the pool's setting, or AKS's default for the network mode.
-func (c *checker) maxPods(p pool.Pool) int {
-	switch set := p.Properties.Int(pool.MaxPods); {
-	case set > 0:
-		return set
-	case c.flat(p):
-		return 30
-	case c.overlay():
-		return 250
-	default:
-		return 110
-	}
-}
-
 // addressesPerNode is how many addresses one of the pool's nodes takes from a subnet at once.
 func (c *checker) addressesPerNode(p pool.Pool, subnet string) (addresses int) {
 	if strings.EqualFold(p.Properties.Text(pool.NodeSubnet), subnet) {
 		addresses++
-		if c.flat(p) {
-			addresses += c.maxPods(p)
+		if c.Cluster.Network.PodsOnNodeSubnet(p) {
+			addresses += c.Cluster.Network.MaxPods(p)
 		}
 	}
 	switch {
 	case !strings.EqualFold(p.Properties.Text(pool.PodSubnet), subnet):
 		return addresses
 	case strings.EqualFold(p.Properties.Text("podIPAllocationMode"), "StaticBlock"):
-		return addresses + (c.maxPods(p)+podAddressBatch)/podAddressBatch*podAddressBatch
+		return addresses + (c.Cluster.Network.MaxPods(p)+podAddressBatch)/podAddressBatch*podAddressBatch
 	default:
 		return addresses + podAddressBatch
 	}
@@ -100,10 +89,10 @@ func (c *checker) checkSubnet(id string, pools []pool.Pool) {
 			fix("Check this yourself, or let the identity read the subnet.")
 	case used.exceeds(inUse):
 		c.report(subnetFull, about, "The run needs %d more addresses at its peak and %d at its end, and %d of %d are free.",
-			used.peak-used.start, max(used.end-used.start, 0), max(size-used.start, 0), size).fix("%s", c.remedy(otherwise, inUse, reserved))
+			used.peak-used.start, max(used.end-used.start, 0), max(size-used.start, 0), size).fix("%s", c.settingsThatFit(otherwise, inUse, reserved))
 	case planned.exceeds(reserved):
 		c.report(subnetFull, about, "Azure counts autoscaled pools at their maximum, plus a surge node: %d addresses at the peak and %d at the end, of %d.",
-			planned.peak, planned.end, size).fix("%s", c.remedy(otherwise, inUse, reserved))
+			planned.peak, planned.end, size).fix("%s", c.settingsThatFit(otherwise, inUse, reserved))
 	}
 }
 
@@ -118,10 +107,10 @@ func blocksIn(ranges []netip.Prefix, bits int) (blocks int) {
 }
 
 func (c *checker) checkPodRange() {
-	if !c.overlay() && !c.kubenet() {
+	if !c.Cluster.Network.Overlay() && !c.Cluster.Network.Kubenet() {
 		return
 	}
-	if c.kubenet() {
+	if c.Cluster.Network.Kubenet() {
 		c.checkRoutes(Block, pool.Pool.Count, "The run has %d nodes at its peak")
 		c.checkRoutes(Warn, mostNodes, "Autoscalers could take the run to %d nodes")
 	}
@@ -129,7 +118,7 @@ func (c *checker) checkPodRange() {
 	if d := c.demandOn(blocks, c.stages); blocks.limit > 0 && d.exceeds(blocks) {
 		c.report(podRangeFull, c.theCluster(),
 			"Each node takes a /24 of the pod range, which has %d. With autoscaled pools at their maximum and a surge node, the run needs %d at its peak and %d at its end.",
-			blocks.limit, d.peak, d.end).fix("%s", c.remedy("lower a pool's --max-count", blocks))
+			blocks.limit, d.peak, d.end).fix("%s", c.settingsThatFit("lower a pool's --max-count", blocks))
 	}
 }
 
@@ -137,7 +126,7 @@ func (c *checker) checkRoutes(severity Severity, nodes func(pool.Pool) int, peak
 	routes := supply{limit: kubenetNodeLimit, use: nodes}
 	if d := c.demandOn(routes, c.stages); d.exceeds(routes) {
 		c.reportAs(severity, podRangeFull, c.theCluster(), peak+", and kubenet routes at most %d.", d.peak, routes.limit).
-			fix("%s", c.remedy("shrink another pool", routes))
+			fix("%s", c.settingsThatFit("shrink another pool", routes))
 	}
 }
 
@@ -157,9 +146,9 @@ func (c *checker) checkOutboundPorts() {
 			d.peak, d.peak*network.OutboundPorts).fix("Check that it has an address for every %d ports.", portsPerAddress)
 	case d.exceeds(now):
 		c.report(outboundPorts, c.theCluster(), reason, network.OutboundPorts, addresses, now.limit, "The run's peak is", d.peak).
-			fix("%s", c.remedy("add an outbound IP to the load balancer", now))
+			fix("%s", c.settingsThatFit("add an outbound IP to the load balancer", now))
 	case most.exceeds(grown) && !hasPrefix:
 		c.reportAs(Warn, outboundPorts, c.theCluster(), reason, network.OutboundPorts, addresses, now.limit, "Autoscalers could take the run to", most.peak).
-			fix("%s", c.remedy("add an outbound IP to the load balancer", grown))
+			fix("%s", c.settingsThatFit("add an outbound IP to the load balancer", grown))
 	}
 }

@@ -11,6 +11,36 @@ import (
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
+var (
+	sharedResource = quotaAndAddresses.warns("shared-resource",
+		"Both pools use one public IP prefix, capacity reservation, host group or proximity group.",
+		"Make sure that it has capacity for both, or use --batch-size.")
+	nameTaken = theNewPool.refuses("name-taken",
+		"A pool to create has the name of one that the run did not create.",
+		"Choose another --new-name or --temp-name, or retire that pool.")
+	poolLimit = theNewPool.blocks("pool-limit",
+		"The cluster cannot have one more pool.",
+		"Retire a pool first.")
+	poolRules = theNewPool.blocks("pool-rules",
+		"The settings break one of Azure's rules for pools.",
+		"Change the setting that the finding names.")
+	sizeUnavailable = theNewPool.blocks("size-unavailable",
+		"The VM size is restricted or not offered in the region or in a zone.",
+		"Choose another --vm-size or other --zones, or ask Azure support to lift the restriction.")
+	sizeFeature = theNewPool.blocks("size-feature",
+		"The VM size lacks encryption at host, spot or generation 2, which the pool uses.",
+		"Choose a --vm-size that has it, or turn the setting off.")
+	ephemeralDisk = theNewPool.blocks("ephemeral-disk",
+		"The ephemeral OS disk does not fit the VM size.",
+		"Lower --node-osdisk-size, or use --node-osdisk-type Managed.")
+	architectureChange = theNewPool.warns("architecture-change",
+		"The CPU architecture changes.",
+		"Make sure that every image is built for it. The drain stops if the first pods do not start.")
+	inPlaceResize = theNewPool.notes("in-place-resize",
+		"Only the size changes, which newer AKS versions can do in place.",
+		"None is needed. az aks nodepool update --node-vm-size moves pods once, but keeps up only workloads with a PDB.")
+)
+
 const (
 	publicIPPrefix = "nodePublicIPPrefixID"
 	reservation    = "capacityReservationGroupID"
@@ -28,7 +58,7 @@ func (c *checker) checkNewPools() {
 		about := poolNamed(step.Target)
 		switch step.Kind {
 		case plan.Create:
-			c.checkVacancy(i, step)
+			c.checkPoolNameAndLimit(i, step)
 			c.checkPoolRules(about, *step.Spec)
 			c.checkSizes(about, *step.Spec)
 			c.checkVersion(about, *step.Spec)
@@ -49,8 +79,8 @@ func (c *checker) checkNewPools() {
 	}
 }
 
-// checkVacancy asks whether the cluster has a place, and the name, for one more pool.
-func (c *checker) checkVacancy(index int, step plan.Step) {
+// checkPoolNameAndLimit asks whether the cluster has a place, and the name, for one more pool.
+func (c *checker) checkPoolNameAndLimit(index int, step plan.Step) {
 	pools := c.before(index)
 	if other, taken := pool.Find(pools, step.Pool); taken {
 		reason := "Step %d creates a pool of this name, but one exists that this run did not create."
@@ -103,7 +133,7 @@ func (c *checker) checkPoolRules(about subject, spec pool.Pool) {
 		rule{deallocates(spec) && is(spec, pool.OSDiskType, "Ephemeral"), "scaleDownMode Deallocate needs a Managed OS disk"},
 		rule{has(spec, reservation) && !c.Cluster.UserAssignedIdentity, "a capacity reservation needs a user-assigned cluster identity"},
 		rule{has(spec, proximityGroup) && len(spec.Properties.Strings(pool.Zones)) > 1, "a proximity placement group allows one zone"},
-		rule{spec.Count() > 0 && spec.Count()*c.maxPods(spec) < fewestPods, "maxPods times the nodes that the pool starts with must be at least 30"},
+		rule{spec.Count() > 0 && spec.Count()*c.Cluster.Network.MaxPods(spec) < fewestPods, "maxPods times the nodes that the pool starts with must be at least 30"},
 		rule{c.leavesNetwork(spec), "its subnets must be in the cluster's virtual network"},
 	)
 	if len(broken) > 0 {
@@ -171,7 +201,7 @@ func (c *checker) checkEphemeralDisk(about subject, spec pool.Pool, size cluster
 		c.report(ephemeralDisk, about, "The OS disk is Ephemeral, and %s has no local storage to hold one.", size.Name).
 			fix("Add --node-osdisk-type Managed, or choose a size with local storage.")
 	case wanted > size.EphemeralGB:
-		c.report(ephemeralDisk, about, "The ephemeral OS disk has %d GB, and %s has room for %d.", wanted, size.Name, size.EphemeralGB).
+		c.report(ephemeralDisk, about, "The ephemeral OS disk has %d GB, and %s can hold %d.", wanted, size.Name, size.EphemeralGB).
 			fix("Add --node-osdisk-size %d, or --node-osdisk-type Managed.", size.EphemeralGB)
 	}
 }
@@ -185,7 +215,7 @@ func (c *checker) checkReplacement(target plan.Target) {
 		}
 	}
 	if len(shared) > 0 {
-		c.report(sharedResource, about, "The old and the new pool both draw on %s, whose room was not checked.", listed(shared))
+		c.report(sharedResource, about, "The old and the new pool both use %s, whose capacity was not checked.", listed(shared))
 	}
 
 	from, fromKnown := c.Size(before.VMSize())

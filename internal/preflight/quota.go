@@ -11,6 +11,15 @@ import (
 	"github.com/aksrotate/aksrotate/internal/words"
 )
 
+var (
+	quota = quotaAndAddresses.blocks("quota",
+		"The family, regional or spot vCPU quota is short at the peak or at the end.",
+		"Raise the quota, or use the --batch-size that the finding names.")
+	quotaIsNotCapacity = quotaAndAddresses.notes("quota-is-not-capacity",
+		"Azure can have no machines to give although quota is free.",
+		"None is needed: no old node is given up before its replacement works.")
+)
+
 // Azure's names for the quotas that are not a family's.
 const (
 	regionalQuota = "cores"
@@ -47,10 +56,10 @@ func (c *checker) checkQuotas() {
 		return
 	}
 	// One batch size has to suit every quota.
-	remedy := c.remedy("raise the quota in "+c.Cluster.Location, supplies...)
+	settingsThatFit := c.settingsThatFit("raise the quota in "+c.Cluster.Location, supplies...)
 	for i, name := range short {
 		shortage := describeShortage(c.demandOn(supplies[i], c.stages), c.Quotas[strings.ToLower(name)])
-		c.report(quota, subject{kind: "quota", name: name}, "In %s %s.", c.Cluster.Location, shortage).fix("%s", remedy)
+		c.report(quota, subject{kind: "quota", name: name}, "In %s %s.", c.Cluster.Location, shortage).fix("%s", settingsThatFit)
 	}
 }
 

@@ -1,11 +1,15 @@
 package preflight
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
 
 // Severity is what a finding means for a run.
 type Severity string
 
-// The severities, gravest first. Only Block stops a run.
+// The severities, most severe first. Only Block stops a run.
 const (
 	Block Severity = "block"
 	Warn  Severity = "warn"
@@ -24,6 +28,8 @@ type Finding struct {
 	Object string `json:"object"`
 	Kind   string `json:"kind"`
 	Reason string `json:"reason"`
+	// Objects has everything that the reason lists, which names only the first few.
+	Objects []string `json:"objects,omitempty"`
 	// Fix may have several lines.
 	Fix     string `json:"fix"`
 	Allowed bool   `json:"allowed"`
@@ -34,6 +40,7 @@ func (f Finding) Blocks() bool { return f.Severity == Block && !f.Allowed }
 
 // Forecast is how one workload will move.
 type Forecast struct {
+	Key workload.Key `json:"-"`
 	// Workload is NAMESPACE/NAME.
 	Workload string `json:"workload"`
 	Kind     string `json:"kind"`

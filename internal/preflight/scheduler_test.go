@@ -35,7 +35,7 @@ var placementIDs = []string{
 	noRoom, tightFit, workload.FindingPinnedToPool, pinnedToSize, pinnedToZone, handAppliedLabel, noMatchingNode, volumeZone,
 }
 
-func TestPlacementVerdictsAgreeWithTheRealScheduler(t *testing.T) {
+func TestClusterPlacementVerdictsAgreeWithTheRealScheduler(t *testing.T) {
 	type outcome struct {
 		verdict Severity
 		worked  bool

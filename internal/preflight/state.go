@@ -9,6 +9,39 @@ import (
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
+var (
+	clusterStopped = stateAndAccess.refuses("cluster-stopped",
+		"The cluster is stopped.",
+		"Start it with az aks start.")
+	clusterFailed = stateAndAccess.blocks("cluster-failed",
+		"The cluster's last operation failed or was cancelled.",
+		"Fix the cause, then reconcile the cluster with az aks update and no other flag.")
+	operationRunning = stateAndAccess.warns("operation-running",
+		"Azure is running an operation on the cluster or the pool.",
+		"None is needed: the run waits for it.")
+	poolStopped = stateAndAccess.blocks("pool-stopped",
+		"A pool that must run nodes is stopped.",
+		"Start it with az aks nodepool start.")
+	poolFailed = stateAndAccess.warns("pool-failed",
+		"The pool's last operation failed or was cancelled.",
+		"Find the cause in the activity log, as it may happen again.")
+	aksOwnedPool = stateAndAccess.refuses("aks-owned-pool",
+		"AKS or node auto-provisioning owns the pool.",
+		"Leave it out. For auto-provisioned nodes, change their NodePool or AKSNodeClass.")
+	newerAPIUnread = stateAndAccess.unknown("newer-api-unread",
+		"Pools could be read only at the SDK's API version, which hides newer settings.",
+		"Name a version that your cloud serves with --api-version.")
+	_ = stateAndAccess.blocks(plan.FindingPoolChanged,
+		"Someone changed a pool after the run began. Only a run raises it.",
+		"Undo that change, or accept it with --allow pool-changed.")
+	terraformReplaces = systemPools.refuses("terraform-replaces-cluster",
+		"The Terraform plan replaces the cluster for a reason that no rotation avoids.",
+		"Do not apply that plan. Revert the attribute, or build a second cluster.")
+	availabilitySet = availabilitySets.refuses("availability-set",
+		"Azure's pool API rejects AvailabilitySet clusters, so only the node count can change.",
+		"Run aksrotate migrate-availabilityset --dry-run first. The migration has downtime and no rollback, and needs Kubernetes 1.27 or later.")
+)
+
 // checkRefusals covers requests for which no steps could be planned.
 func (c *checker) checkRefusals() {
 	attributes := map[string][]string{}

@@ -61,8 +61,8 @@ func (c *checker) grows() bool {
 	return false
 }
 
-// remedy says which run settings would keep the plan within the supplies, or else gives the other way out.
-func (c *checker) remedy(otherwise string, supplies ...supply) string {
+// settingsThatFit says which run settings would keep the plan within the supplies, or else gives the other way out.
+func (c *checker) settingsThatFit(otherwise string, supplies ...supply) string {
 	fits := func(request plan.Request) bool {
 		trial, err := plan.Build(c.Snapshot, request, nil)
 		if err != nil {

@@ -9,6 +9,28 @@ import (
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/scheduling"
+)
+
+var (
+	lastSystemPool = systemPools.refuses("last-system-pool",
+		"No System pool with Ready nodes would be left.",
+		"Make another pool System first, with aksrotate promote-system.")
+	systemPoolRules = systemPools.refuses("system-pool-rules",
+		"Azure would not accept the pool as a System pool.",
+		"Change the setting that the finding names, or use another pool.")
+	systemPoolSmall = systemPools.warns("system-pool-small",
+		"The System pool becomes smaller than Microsoft documents: 2 nodes, 4 vCPUs, no B series.",
+		"Use a larger size or more nodes. Azure has accepted such pools, but may not.")
+	systemPoolIdentity = systemPools.blocks("system-pool-identity",
+		"A System pool is renamed, demoted or retired. If it is Terraform's default_node_pool, the next apply would destroy the cluster.",
+		"Keep the name, or follow the printed Terraform steps and add --allow system-pool-identity.")
+	terraformNameGap = systemPools.warns("terraform-name-gap",
+		"For part of the run a System pool's name does not exist, and Terraform would plan to destroy the cluster.",
+		"Pause Terraform pipelines until the run has finished.")
+	terraformPoolType = systemPools.warns("terraform-pool-type",
+		"A System pool becomes a VirtualMachines pool, which Terraform's default_node_pool cannot describe.",
+		"If Terraform manages the cluster, end on a scale set: migrate-availabilityset takes --to-scale-set.")
 )
 
 func (c *checker) checkSystemPools() {
@@ -92,7 +114,7 @@ func (c *checker) systemFaults(p pool.Pool) (refused, discouraged []string) {
 		rule{fewest == 0, "go down to 0 nodes"},
 		rule{known && (size.VCPUs < 2 || size.MemoryGB < 4), "use " + size.Name + ", which has under 2 vCPUs or 4 GB"},
 	)
-	for _, taint := range taintsOf(p) {
+	for _, taint := range scheduling.PoolTaints(p) {
 		if taint.Key != "CriticalAddonsOnly" && taint.Effect != corev1.TaintEffectPreferNoSchedule && !p.IsSpot() {
 			refused = append(refused, "have the taint "+taint.ToString())
 		}

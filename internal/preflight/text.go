@@ -9,17 +9,32 @@ import (
 // mostNames is how many names a finding lists before it counts the rest.
 const mostNames = 5
 
-// listed joins names for a sentence.
-func listed(names []string) string {
-	switch last := len(names) - 1; {
-	case last < 1:
-		return strings.Join(names, "")
-	case last > mostNames:
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:mostNames], ", "), len(names)-mostNames)
-	default:
-		return strings.Join(names[:last], ", ") + " and " + names[last]
-	}
-}
-
 // resourceName is the last part of an ARM id.
 func resourceName(id string) string { return path.Base(id) }
+
+// objectList is an argument of a finding's reason. It prints a few names, and the finding carries them all as data.
+type objectList []string
+
+func (l objectList) String() string {
+	if len(l) <= mostNames+1 {
+		return listed(l)
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(l[:mostNames], ", "), len(l)-mostNames)
+}
+
+// listed joins all the texts for a sentence.
+func listed(texts []string) string {
+	last := len(texts) - 1
+	if last < 1 {
+		return strings.Join(texts, "")
+	}
+	return strings.Join(texts[:last], ", ") + " and " + texts[last]
+}
+
+// objectName is NAMESPACE/NAME, or NAME for an object without a namespace.
+func objectName(namespace, name string) string {
+	if namespace == "" {
+		return name
+	}
+	return namespace + "/" + name
+}

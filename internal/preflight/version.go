@@ -12,6 +12,21 @@ import (
 	"github.com/aksrotate/aksrotate/internal/words"
 )
 
+var (
+	versionSkew = theNewPool.refuses("version-skew",
+		"The pool would be newer than the control plane, or too far behind it.",
+		"Choose a --kubernetes-version within the limits, or upgrade the control plane first.")
+	versionWithdrawn = theNewPool.blocks("version-withdrawn",
+		"Azure no longer offers the version for new pools. The control plane's own version warns.",
+		"Choose an offered one with --kubernetes-version.")
+	imageRetired = theNewPool.blocks("image-retired",
+		"The OS image is retired, so no pool can be created with it.",
+		"Choose a current --os-sku.")
+	osReleaseChange = theNewPool.warns("os-release-change",
+		"Plain Ubuntu means a newer release at the new Kubernetes version.",
+		"Test on that release, or hold the old one with --os-sku Ubuntu2204.")
+)
+
 // The minor versions from which AKS behaves differently.
 const (
 	widerSkewFrom   = 28
@@ -19,18 +34,9 @@ const (
 	ubuntu2404From  = 35
 )
 
-// minorOf is 33 for 1.33.4, or 0 when there is no version.
-func minorOf(text string) int {
-	parsed, err := version.ParseGeneric(text)
-	if err != nil {
-		return 0
-	}
-	return int(parsed.Minor())
-}
-
 func (c *checker) checkVersion(about subject, spec pool.Pool) {
 	mariner := is(spec, pool.OSSKU, "AzureLinux") || is(spec, pool.OSSKU, "CBLMariner") || is(spec, pool.OSSKU, "Mariner")
-	switch minor := minorOf(spec.Version()); {
+	switch minor := cluster.MinorVersion(spec.Version()); {
 	case is(spec, pool.OSSKU, "Windows2019"):
 		c.report(imageRetired, about, "Windows Server 2019 is retired.").fix("Add --os-sku Windows2022, once your images are built for it.")
 	case mariner && minor > 0 && minor < azureLinux3From:
@@ -49,10 +55,10 @@ func (c *checker) withinSkew(about subject, wanted string) bool {
 		return true
 	}
 	limit := 3
-	if minorOf(c.Cluster.Version) < widerSkewFrom {
+	if cluster.MinorVersion(c.Cluster.Version) < widerSkewFrom {
 		limit = 2
 	}
-	switch behind := minorOf(c.Cluster.Version) - minorOf(wanted); {
+	switch behind := cluster.MinorVersion(c.Cluster.Version) - cluster.MinorVersion(wanted); {
 	case controlPlane.LessThan(nodes):
 		c.report(versionSkew, about, "Version %s is newer than the control plane's %s.", wanted, c.Cluster.Version).
 			fix("Upgrade the control plane first, with az aks upgrade --control-plane-only.")
@@ -74,7 +80,7 @@ func (c *checker) checkOffered(about subject, wanted string) {
 			fix("If the create is refused, which disturbs nothing, upgrade the control plane first.")
 		return
 	}
-	sameMinor := slices.DeleteFunc(slices.Clone(c.Versions), func(offered string) bool { return minorOf(offered) != minorOf(wanted) })
+	sameMinor := slices.DeleteFunc(slices.Clone(c.Versions), func(offered string) bool { return cluster.MinorVersion(offered) != cluster.MinorVersion(wanted) })
 	if len(sameMinor) == 0 {
 		sameMinor = []string{c.Cluster.Version}
 	}
@@ -87,7 +93,7 @@ func (c *checker) checkRelease(target plan.Target) {
 		return !p.IsWindows() && (!has(*p, pool.OSSKU) || is(*p, pool.OSSKU, "Ubuntu"))
 	}
 	if plainUbuntu(target.Before) && plainUbuntu(target.After) &&
-		minorOf(target.Before.Version()) < ubuntu2404From && minorOf(target.After.Version()) >= ubuntu2404From {
+		cluster.MinorVersion(target.Before.Version()) < ubuntu2404From && cluster.MinorVersion(target.After.Version()) >= ubuntu2404From {
 		c.report(osReleaseChange, poolNamed(target.Name), "From Kubernetes 1.%d the OS SKU Ubuntu means 24.04, so the nodes change release too.", ubuntu2404From)
 	}
 }

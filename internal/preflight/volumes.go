@@ -9,8 +9,21 @@ import (
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/scheduling"
 	"github.com/aksrotate/aksrotate/internal/words"
 	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+var (
+	volumeZone = podPlacement.blocks("volume-zone",
+		"A pod's volume is in a zone without a remaining node. It warns when Azure chooses the zones or the disk's are unknown.",
+		"Keep the disk's zone in --zones, with at least a node for each zone. Disks without a zone need a pool without zones.")
+	diskType = podPlacement.blocks("disk-type",
+		"The new nodes cannot attach a pod's Premium or Ultra disk.",
+		"Choose a --vm-size with premium storage. Ultra disks also need --enable-ultra-ssd.")
+	_ = podMoves.blocks(workload.FindingLocalVolume,
+		"A persistent volume, mounted or not, lives on a node and is destroyed with it.",
+		"Move the data and delete the volume, or accept its loss with --allow.")
 )
 
 // availabilityZone is empty for a node without a zone, whose label holds a bare fault domain.
@@ -21,8 +34,8 @@ func availabilityZone(node *corev1.Node) string {
 	return ""
 }
 
-// whereabouts places a disk by the node that it is attached to.
-func whereabouts(node *corev1.Node) string {
+// describeZone places a disk by the node that it is attached to.
+func describeZone(node *corev1.Node) string {
 	if zone := availabilityZone(node); zone != "" {
 		return "in zone " + zone
 	}
@@ -42,69 +55,69 @@ func diskSKU(volume *corev1.PersistentVolume) string {
 }
 
 // checkDisks covers what the scheduler does not know: it would place these pods, and the attach would fail.
-func (r *rehearsal) checkDisks(d *departure, pods []*corev1.Pod) {
+func (s *simulation) checkDisks(d *drainStep, pods []*corev1.Pod) {
 	if d.To == "" || d.to == nil {
 		return
 	}
-	samples := d.to.samples()
+	samples := d.to.Samples()
 	for _, pod := range pods {
-		for _, volume := range r.index.VolumesOf(pod) {
-			if !workload.AzureDisk(volume) {
+		for _, volume := range s.index.VolumesOf(pod) {
+			if !scheduling.AzureDisk(volume) {
 				continue
 			}
-			r.checkDisk(d.to, pod, volume)
-			reaches := func(node *corev1.Node) bool { return workload.Reaches(node, volume) }
+			s.checkDisk(d.to, pod, volume)
+			reaches := func(node *corev1.Node) bool { return scheduling.Reaches(node, volume) }
 			everywhere := !slices.ContainsFunc(samples, func(node *corev1.Node) bool { return !reaches(node) })
-			if count := d.to.spec.Count(); d.Count > 0 && count < len(samples) && !everywhere && slices.ContainsFunc(samples, reaches) {
-				r.reportAs(Warn, volumeZone, d.about(), "The new pool has %s for %d zones and Azure chooses among them, but volume %s needs a node %s.",
-					words.Counted(count, "node"), len(samples), volume.Name, whereabouts(r.live[pod.Spec.NodeName]))
+			if count := d.to.Pool.Count(); d.Count > 0 && count < len(samples) && !everywhere && slices.ContainsFunc(samples, reaches) {
+				s.reportAs(Warn, volumeZone, d.about(), "The new pool has %s for %d zones and Azure chooses among them, but volume %s needs a node %s.",
+					words.Counted(count, "node"), len(samples), volume.Name, describeZone(s.live[pod.Spec.NodeName]))
 			}
 		}
 	}
 }
 
-func (r *rehearsal) checkDisk(to *model, pod *corev1.Pod, volume *corev1.PersistentVolume) {
-	about, sku := subjectOf(r.index.Of(pod).Key), diskSKU(volume)
-	size, known := r.Size(to.spec.VMSize())
+func (s *simulation) checkDisk(to *scheduling.NodeTemplate, pod *corev1.Pod, volume *corev1.PersistentVolume) {
+	about, sku := subjectOf(s.index.Of(pod).Key), diskSKU(volume)
+	size, known := s.Size(to.Pool.VMSize())
 	ultra := strings.HasPrefix(sku, "ultra")
 	premium := ultra || strings.HasPrefix(sku, "premium")
 	switch {
 	case premium && known && !size.PremiumIO:
-		r.report(diskType, about, "Volume %s needs premium storage, which %s lacks.", volume.Name, size.Name)
-	case ultra && !to.spec.Properties.Bool("enableUltraSSD"):
-		r.report(diskType, about, "Volume %s is an Ultra disk, and the new nodes do not have enableUltraSSD.", volume.Name)
+		s.report(diskType, about, "Volume %s needs premium storage, which %s lacks.", volume.Name, size.Name)
+	case ultra && !to.Pool.Properties.Bool("enableUltraSSD"):
+		s.report(diskType, about, "Volume %s is an Ultra disk, and the new nodes do not have enableUltraSSD.", volume.Name)
 	case premium:
-		r.unread(cluster.SourceSizes, diskType, poolNamed(to.spec.Name))
+		s.unread(cluster.SourceSizes, diskType, poolNamed(to.Pool.Name))
 	}
 	unplaced := volume.Spec.NodeAffinity == nil && volume.Labels[corev1.LabelTopologyZone] == ""
 	if !unplaced || strings.HasSuffix(sku, "_zrs") {
 		return
 	}
-	home := availabilityZone(r.live[pod.Spec.NodeName])
-	if home == "" && !to.zonal() || home != "" && slices.Contains(to.zones, home) {
+	home := availabilityZone(s.live[pod.Spec.NodeName])
+	if home == "" && !to.Zonal() || home != "" && slices.Contains(to.Zones, home) {
 		return
 	}
 	severity := Warn
 	if sku != "" {
 		severity = Block
 	}
-	r.reportAs(severity, volumeZone, about, "Volume %s does not state its zone. Its node is %s, unlike the new nodes, so only a zone-redundant disk could follow.",
-		volume.Name, whereabouts(r.live[pod.Spec.NodeName]))
+	s.reportAs(severity, volumeZone, about, "Volume %s does not state its zone. Its node is %s, unlike the new nodes, so only a zone-redundant disk could follow.",
+		volume.Name, describeZone(s.live[pod.Spec.NodeName]))
 }
 
 // checkLocalVolumes includes those that no pod mounts.
-func (r *rehearsal) checkLocalVolumes(d *departure) {
+func (s *simulation) checkLocalVolumes(d *drainStep) {
 	if d.Kind == plan.MoveSystemPods {
 		return
 	}
-	existing := slices.DeleteFunc(slices.Clone(d.leaving), func(node *corev1.Node) bool { return r.live[node.Name] == nil })
-	for _, data := range r.index.LocalDataOn(existing) {
+	existing := slices.DeleteFunc(slices.Clone(d.leaving), func(node *corev1.Node) bool { return s.live[node.Name] == nil })
+	for _, data := range s.index.LocalDataOn(existing) {
 		volume, node := data.Volume, data.Node
 		about := subject{kind: "PersistentVolume", name: volume.Name}
 		if claim := volume.Spec.ClaimRef; claim != nil {
-			r.report(workload.FindingLocalVolume, about, "It holds the data of claim %s on node %s, and is destroyed with it.", objectName(claim.Namespace, claim.Name), node)
+			s.report(workload.FindingLocalVolume, about, "It holds the data of claim %s on node %s, and is destroyed with it.", objectName(claim.Namespace, claim.Name), node)
 		} else {
-			r.report(workload.FindingLocalVolume, about, "No claim is bound to it, but whatever it holds on node %s is destroyed with it.", node)
+			s.report(workload.FindingLocalVolume, about, "No claim is bound to it, but whatever it holds on node %s is destroyed with it.", node)
 		}
 	}
 }

@@ -23,12 +23,14 @@ import (
 	"github.com/aksrotate/aksrotate/internal/kube"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/scheduling"
 	"github.com/aksrotate/aksrotate/internal/workload"
 	"github.com/aksrotate/aksrotate/test/sandbox/workloads"
 )
 
 const (
 	shop = "shop"
+	gpu  = corev1.ResourceName("nvidia.com/gpu")
 
 	d1  = "Standard_DS1_v2"
 	d2  = "Standard_D2s_v3"
@@ -163,7 +165,7 @@ func (w *world) nodeFor(p pool.Pool, i int) *corev1.Node {
 	memory := int(size.MemoryGB) * 1024
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
-		Spec:       corev1.NodeSpec{Taints: taintsOf(p)},
+		Spec:       corev1.NodeSpec{Taints: scheduling.PoolTaints(p)},
 		Status: corev1.NodeStatus{
 			Capacity: quantities(size.VCPUs*1000, memory),
 			Allocatable: quantities(map[int]int{1: 940, 2: 1900, 4: 3860, 8: 7820}[size.VCPUs],
@@ -173,7 +175,7 @@ func (w *world) nodeFor(p pool.Pool, i int) *corev1.Node {
 	}
 }
 
-func (w *world) nodes(name string) []*corev1.Node { return inPool(w.Objects.Nodes, name) }
+func (w *world) nodes(name string) []*corev1.Node { return cluster.InPool(w.Objects.Nodes, name) }
 
 func (w *world) rotate(name string, settings set) {
 	w.request = plan.Request{Command: plan.Rotate, Pools: []pool.Request{{Pool: name, Edits: settings.edits()}}}
@@ -268,14 +270,14 @@ func (w *world) guardPods(name string) {
 // settleBudgets does the disruption controller's sums.
 func (w *world) settleBudgets() {
 	index := workload.NewIndex(&w.Objects)
-	for _, budget := range w.Objects.Budgets {
-		pods := index.Covered(budget)
+	for _, pdb := range w.Objects.Budgets {
+		pods := index.Covered(pdb)
 		healthy := len(slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !workload.Serving(pod) }))
-		desired, _ := intstr.GetScaledValueFromIntOrPercent(budget.Spec.MinAvailable, len(pods), true)
-		if unavailable, err := intstr.GetScaledValueFromIntOrPercent(budget.Spec.MaxUnavailable, len(pods), true); err == nil {
+		desired, _ := intstr.GetScaledValueFromIntOrPercent(pdb.Spec.MinAvailable, len(pods), true)
+		if unavailable, err := intstr.GetScaledValueFromIntOrPercent(pdb.Spec.MaxUnavailable, len(pods), true); err == nil {
 			desired = len(pods) - unavailable
 		}
-		status := &budget.Status
+		status := &pdb.Status
 		status.CurrentHealthy, status.DesiredHealthy, status.DisruptionsAllowed = int32(healthy), int32(desired), int32(max(healthy-desired, 0))
 	}
 }
@@ -306,11 +308,10 @@ func (w *world) checkPlan(p *plan.Plan) Report {
 	trimAll(w.tb, o.Deployments)
 	trimAll(w.tb, o.DaemonSets)
 	trimAll(w.tb, o.CronJobs)
-	allow, err := ParseAllow(w.allow)
-	if err != nil {
-		w.tb.Fatal(err)
+	w.rules.Accepted = func(id, namespace, name string) bool {
+		return slices.Contains(w.allow, id) || slices.Contains(w.allow, id+"="+objectName(namespace, name))
 	}
-	return Check(&w.Snapshot, p, w.rules, allow)
+	return Check(&w.Snapshot, p, w.rules)
 }
 
 func trimAll[T any](tb testing.TB, objects []T) {

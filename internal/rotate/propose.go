@@ -201,7 +201,7 @@ func (r *Rotator) checked(snapshot *cluster.Snapshot, steps *plan.Plan, last *jo
 	}
 	proposal := &Proposal{
 		Plan: steps, Settings: settings, Last: last, cluster: snapshot.Cluster.ID, pools: snapshot.Pools,
-		Report:    preflight.Check(snapshot, steps, rules, settings.Allow),
+		Report:    preflight.Check(snapshot, steps, rules),
 		PeakNodes: steps.PeakNodes(snapshot.Pools),
 	}
 	if err := r.newRecord(proposal).CheckRoom(proposal.movedAtOnce()); err != nil {

@@ -1,4 +1,4 @@
-package workload
+package scheduling
 
 import (
 	"fmt"
@@ -18,8 +18,8 @@ import (
 type term struct {
 	selects func(*corev1.Pod) bool
 	*topology
-	// holders are the pods that have the term as anti-affinity.
-	selected, holders tally
+	// declaredBy are the pods that have the term as anti-affinity.
+	selected, declaredBy domainCounts
 }
 
 // topology gives each node's domain, which is empty where the node does not count.
@@ -28,37 +28,37 @@ type topology struct {
 	size    int
 }
 
-// tally holds only the domains that have pods.
-type tally map[string]int
+// domainCounts holds only the domains that have pods.
+type domainCounts map[string]int
 
-func (t tally) add(domain string, delta int) {
+func (c domainCounts) add(domain string, delta int) {
 	if domain == "" {
 		return
 	}
-	if t[domain] += delta; t[domain] == 0 {
-		delete(t, domain)
+	if c[domain] += delta; c[domain] == 0 {
+		delete(c, domain)
 	}
 }
 
 type label struct{ key, value string }
 
-// needs is what a pod asks of a node, resources aside.
-type needs struct {
-	filter   *nodeFilter
-	attracts []*term
-	spreads  []spread
+// constraints are what a pod asks of a node, resources aside.
+type constraints struct {
+	filter        *nodeFilter
+	affinityTerms []*term
+	spreads       []spread
 }
 
 type spread struct {
 	*term
 	maxSkew, minDomains int
-	// limit is how many selected pods a domain may hold and still take this one. See [needs.refresh].
+	// limit is how many selected pods a domain may hold and still take this one. See [constraints.refresh].
 	limit       int
 	selectsSelf bool
 }
 
-// refresh must follow any move and precede [tenant.topologyObstacleOn].
-func (n *needs) refresh() {
+// refresh must follow any move and precede [podInfo.topologyObstacleOn].
+func (n *constraints) refresh() {
 	for i := range n.spreads {
 		s := &n.spreads[i]
 		fewest := 0
@@ -75,25 +75,25 @@ func (n *needs) refresh() {
 	}
 }
 
-func (t *tenant) topologyObstacleOn(at int) string {
-	for _, term := range t.repels {
+func (p *podInfo) topologyObstacleOn(at int) string {
+	for _, term := range p.antiAffinityTerms {
 		if term.selected[term.domains[at]] > 0 {
 			return "its pod anti-affinity"
 		}
 	}
-	for _, term := range t.selectedBy {
-		if term.holders[term.domains[at]] > 0 {
+	for _, term := range p.selectedBy {
+		if term.declaredBy[term.domains[at]] > 0 {
 			return "another pod's anti-affinity"
 		}
 	}
-	for _, term := range t.needs.attracts {
+	for _, term := range p.constraints.affinityTerms {
 		// The first pod of a group that wants to be together may go anywhere.
-		first := len(term.selected) == 0 && slices.Contains(t.selectedBy, term)
+		first := len(term.selected) == 0 && slices.Contains(p.selectedBy, term)
 		if domain := term.domains[at]; domain == "" || term.selected[domain] == 0 && !first {
 			return "its pod affinity"
 		}
 	}
-	for _, s := range t.needs.spreads {
+	for _, s := range p.constraints.spreads {
 		if domain := s.domains[at]; domain == "" || s.selected[domain] > s.limit {
 			return "its topology spread"
 		}
@@ -101,19 +101,19 @@ func (t *tenant) topologyObstacleOn(at int) string {
 	return ""
 }
 
-func (r *Room) needsOf(t *tenant) *needs {
-	pod := t.pod
-	n := &needs{filter: r.filterFor(pod)}
+func (sim *Simulator) constraintsOf(p *podInfo) *constraints {
+	pod := p.pod
+	n := &constraints{filter: sim.filterFor(pod)}
 	if affinity := pod.Spec.Affinity; affinity != nil && affinity.PodAffinity != nil {
 		// The scheduler counts only the pods that match all of the terms.
 		all := affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 		for _, one := range all {
-			n.attracts = append(n.attracts, r.affinityTerm(pod.Namespace, one.TopologyKey, all))
+			n.affinityTerms = append(n.affinityTerms, sim.affinityTerm(pod.Namespace, one.TopologyKey, all))
 		}
 	}
 	for _, constraint := range pod.Spec.TopologySpreadConstraints {
 		if constraint.WhenUnsatisfiable == corev1.DoNotSchedule {
-			term := r.spreadTerm(pod, n.filter, constraint)
+			term := sim.spreadTerm(pod, n.filter, constraint)
 			n.spreads = append(n.spreads, spread{
 				term: term, maxSkew: int(constraint.MaxSkew), minDomains: int(ptr.Deref(constraint.MinDomains, 1)), selectsSelf: term.selects(pod),
 			})
@@ -122,54 +122,54 @@ func (r *Room) needsOf(t *tenant) *needs {
 	return n
 }
 
-func (r *Room) addRepulsion(t *tenant) {
-	affinity := t.pod.Spec.Affinity
+func (sim *Simulator) addAntiAffinity(p *podInfo) {
+	affinity := p.pod.Spec.Affinity
 	if affinity == nil || affinity.PodAntiAffinity == nil {
 		return
 	}
 	all := affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	for i := range all {
-		term := r.affinityTerm(t.pod.Namespace, all[i].TopologyKey, all[i:i+1])
-		t.repels = append(t.repels, term)
-		if t.at != nowhere {
-			term.holders.add(term.domains[t.at], 1)
+		term := sim.affinityTerm(p.pod.Namespace, all[i].TopologyKey, all[i:i+1])
+		p.antiAffinityTerms = append(p.antiAffinityTerms, term)
+		if p.at != nowhere {
+			term.declaredBy.add(term.domains[p.at], 1)
 		}
 	}
 }
 
-// addLatecomer makes a tenant that is on no node known to the terms that exist already.
-func (r *Room) addLatecomer(t *tenant) {
-	for _, term := range r.terms {
-		if term.selects(t.pod) {
-			t.selectedBy = append(t.selectedBy, term)
+// addToTerms makes a pod that is on no node known to the terms that exist already.
+func (sim *Simulator) addToTerms(p *podInfo) {
+	for _, term := range sim.terms {
+		if term.selects(p.pod) {
+			p.selectedBy = append(p.selectedBy, term)
 		}
 	}
-	if r.byLabel != nil {
-		r.fileByLabel(t)
+	if sim.byLabel != nil {
+		sim.indexByLabel(p)
 	}
-	r.addRepulsion(t)
+	sim.addAntiAffinity(p)
 }
 
-func (r *Room) affinityTerm(namespace, topologyKey string, all []corev1.PodAffinityTerm) *term {
+func (sim *Simulator) affinityTerm(namespace, topologyKey string, all []corev1.PodAffinityTerm) *term {
 	key := namespace + " " + topologyKey
 	for i := range all {
 		key += all[i].String()
 	}
-	if known := r.terms[key]; known != nil {
+	if known := sim.terms[key]; known != nil {
 		return known
 	}
 	tests := make([]func(*corev1.Pod) bool, len(all))
 	for i, one := range all {
-		tests[i] = r.affinityTest(namespace, one)
+		tests[i] = sim.affinityTest(namespace, one)
 	}
 	selects := func(pod *corev1.Pod) bool {
 		return !slices.ContainsFunc(tests, func(test func(*corev1.Pod) bool) bool { return !test(pod) })
 	}
-	return r.addTerm(key, podSelector(all[0].LabelSelector), selects,
-		r.topologyOf(topologyKey, topologyKey, func(int) bool { return true }))
+	return sim.addTerm(key, podSelector(all[0].LabelSelector), selects,
+		sim.topologyOf(topologyKey, topologyKey, func(int) bool { return true }))
 }
 
-func (r *Room) affinityTest(namespace string, one corev1.PodAffinityTerm) func(*corev1.Pod) bool {
+func (sim *Simulator) affinityTest(namespace string, one corev1.PodAffinityTerm) func(*corev1.Pod) bool {
 	selector, namespaces, namespaceSelector := podSelector(one.LabelSelector), one.Namespaces, podSelector(one.NamespaceSelector)
 	if len(namespaces) == 0 && one.NamespaceSelector == nil {
 		namespaces = []string{namespace}
@@ -178,11 +178,19 @@ func (r *Room) affinityTest(namespace string, one corev1.PodAffinityTerm) func(*
 		if !selector.Matches(labels.Set(pod.Labels)) {
 			return false
 		}
-		return slices.Contains(namespaces, pod.Namespace) || namespaceSelector.Matches(r.storage.namespaceLabels(pod))
+		return slices.Contains(namespaces, pod.Namespace) || namespaceSelector.Matches(sim.labelsOfNamespace(pod.Namespace))
 	}
 }
 
-func (r *Room) spreadTerm(pod *corev1.Pod, filter *nodeFilter, constraint corev1.TopologySpreadConstraint) *term {
+// labelsOfNamespace falls back on the one label that every namespace has.
+func (sim *Simulator) labelsOfNamespace(name string) labels.Set {
+	if known := sim.namespaceLabels[name]; known != nil {
+		return known
+	}
+	return labels.Set{corev1.LabelMetadataName: name}
+}
+
+func (sim *Simulator) spreadTerm(pod *corev1.Pod, filter *nodeFilter, constraint corev1.TopologySpreadConstraint) *term {
 	selector := podSelector(constraint.LabelSelector)
 	for _, name := range constraint.MatchLabelKeys {
 		if value, has := pod.Labels[name]; has {
@@ -200,70 +208,70 @@ func (r *Room) spreadTerm(pod *corev1.Pod, filter *nodeFilter, constraint corev1
 	honoursTaints := ptr.Deref(constraint.NodeTaintsPolicy, corev1.NodeInclusionPolicyIgnore) == corev1.NodeInclusionPolicyHonor
 	scope := fmt.Sprintln(constraint.TopologyKey, allKeys, honoursAffinity, honoursTaints, filter.key)
 	key := fmt.Sprintln(pod.Namespace, constraint.LabelSelector == nil, selector, scope)
-	if known := r.terms[key]; known != nil {
+	if known := sim.terms[key]; known != nil {
 		return known
 	}
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
 	counts := func(at int) bool {
-		node := r.nodes[at]
+		node := sim.nodes[at]
 		matches, _ := affinity.Match(node)
 		_, tainted := untolerated(pod, node)
-		return r.isOpen(at) && (matches || !honoursAffinity) && (!tainted || !honoursTaints) &&
+		return sim.isOpen(at) && (matches || !honoursAffinity) && (!tainted || !honoursTaints) &&
 			!slices.ContainsFunc(allKeys, func(name string) bool { return !labels.Set(node.Labels).Has(name) })
 	}
 	selects := func(other *corev1.Pod) bool {
 		return other.Namespace == pod.Namespace && !selector.Empty() && selector.Matches(labels.Set(other.Labels))
 	}
-	return r.addTerm(key, selector, selects, r.topologyOf(scope, constraint.TopologyKey, counts))
+	return sim.addTerm(key, selector, selects, sim.topologyOf(scope, constraint.TopologyKey, counts))
 }
 
 // topologyOf maps the nodes that count to their value of a label. Callers that give the same scope share the result.
-func (r *Room) topologyOf(scope, topologyKey string, counts func(at int) bool) *topology {
-	if known := r.topologies[scope]; known != nil {
+func (sim *Simulator) topologyOf(scope, topologyKey string, counts func(at int) bool) *topology {
+	if known := sim.topologies[scope]; known != nil {
 		return known
 	}
-	t := &topology{domains: make([]string, len(r.nodes))}
+	top := &topology{domains: make([]string, len(sim.nodes))}
 	distinct := map[string]bool{}
-	for at, node := range r.nodes {
+	for at, node := range sim.nodes {
 		if value, has := node.Labels[topologyKey]; has && counts(at) {
 			// An empty value is a domain too.
-			t.domains[at] = "=" + value
+			top.domains[at] = "=" + value
 			distinct[value] = true
 		}
 	}
-	t.size = len(distinct)
-	r.topologies[scope] = t
-	return t
+	top.size = len(distinct)
+	sim.topologies[scope] = top
+	return top
 }
 
-func (r *Room) addTerm(key string, selector labels.Selector, selects func(*corev1.Pod) bool, over *topology) *term {
-	added := &term{selects: selects, topology: over, selected: tally{}, holders: tally{}}
-	for _, t := range r.mayMatch(selector) {
-		if selects(t.pod) {
-			t.selectedBy = append(t.selectedBy, added)
-			if t.at != nowhere {
-				added.selected.add(over.domains[t.at], 1)
+func (sim *Simulator) addTerm(key string, selector labels.Selector, selects func(*corev1.Pod) bool, over *topology) *term {
+	added := &term{selects: selects, topology: over, selected: domainCounts{}, declaredBy: domainCounts{}}
+	for _, p := range sim.mayMatch(selector) {
+		if selects(p.pod) {
+			p.selectedBy = append(p.selectedBy, added)
+			if p.at != nowhere {
+				added.selected.add(over.domains[p.at], 1)
 			}
 		}
 	}
-	r.terms[key] = added
+	sim.terms[key] = added
 	return added
 }
 
-// mayMatch narrows the tenants to those with the rarest label that the selector requires.
-func (r *Room) mayMatch(selector labels.Selector) []*tenant {
-	if r.byLabel == nil {
-		r.byLabel = map[label][]*tenant{}
-		for _, t := range r.tenants {
-			r.fileByLabel(t)
+// mayMatch narrows the pods to those with the rarest label that the selector requires.
+func (sim *Simulator) mayMatch(selector labels.Selector) []*podInfo {
+	if sim.byLabel == nil {
+		sim.byLabel = map[label][]*podInfo{}
+		for _, p := range sim.infos {
+			sim.indexByLabel(p)
 		}
 	}
-	fewest := r.tenants
+	fewest := sim.infos
 	requirements, _ := selector.Requirements()
 	for _, requirement := range requirements {
 		values := requirement.ValuesUnsorted()
 		if op := requirement.Operator(); len(values) == 1 && (op == selection.In || op == selection.Equals) {
-			if having := r.byLabel[label{requirement.Key(), values[0]}]; len(having) < len(fewest) {
+			if having := sim.byLabel[label{requirement.Key(), values[0]}]; len(having) < len(fewest) {
 				fewest = having
 			}
 		}
@@ -271,9 +279,9 @@ func (r *Room) mayMatch(selector labels.Selector) []*tenant {
 	return fewest
 }
 
-func (r *Room) fileByLabel(t *tenant) {
-	for key, value := range t.pod.Labels {
-		r.byLabel[label{key, value}] = append(r.byLabel[label{key, value}], t)
+func (sim *Simulator) indexByLabel(p *podInfo) {
+	for key, value := range p.pod.Labels {
+		sim.byLabel[label{key, value}] = append(sim.byLabel[label{key, value}], p)
 	}
 }
 

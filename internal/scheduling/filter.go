@@ -1,4 +1,4 @@
-package workload
+package scheduling
 
 import (
 	"fmt"
@@ -23,16 +23,16 @@ type nodeFilter struct {
 	refusals map[string]int
 }
 
-func (r *Room) filterFor(pod *corev1.Pod) *nodeFilter {
-	volumes := r.storage.VolumesOf(pod)
-	os := r.systems[pod.Spec.NodeName]
+func (sim *Simulator) filterFor(pod *corev1.Pod) *nodeFilter {
+	volumes := sim.volumes.VolumesOf(pod)
+	os := sim.nodeOS[pod.Spec.NodeName]
 	key := os + filterKey(pod, volumes)
-	if filter := r.filters[key]; filter != nil {
+	if filter := sim.filters[key]; filter != nil {
 		return filter
 	}
 	filter := &nodeFilter{key: key, refusals: map[string]int{}}
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
-	for i, node := range r.nodes[:r.open] {
+	for i, node := range sim.nodes[:sim.open] {
 		cause := refusalBy(node, pod, affinity, volumes)
 		// The scheduler would allow this, but the pod would never start.
 		if other := node.Labels[corev1.LabelOSStable]; cause == "" && os != "" && other != "" && other != os {
@@ -44,7 +44,7 @@ func (r *Room) filterFor(pod *corev1.Pod) *nodeFilter {
 			filter.nodes = append(filter.nodes, i)
 		}
 	}
-	r.filters[key] = filter
+	sim.filters[key] = filter
 	return filter
 }
 

@@ -1,4 +1,4 @@
-package workload_test
+package scheduling_test
 
 import (
 	"fmt"
@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
-	"github.com/aksrotate/aksrotate/internal/workload"
+	"github.com/aksrotate/aksrotate/internal/scheduling"
 	"github.com/aksrotate/aksrotate/test/sandbox/workloads"
 )
 
@@ -42,7 +42,9 @@ func (s *site) bind(node, app string, tweaks ...workloads.Tweak) *corev1.Pod {
 	return pod
 }
 
-func (s *site) room() *workload.Room { return workload.NewRoom(&s.Objects, []*corev1.Node{s.a, s.b}) }
+func (s *site) simulator() *scheduling.Simulator {
+	return scheduling.NewSimulator(&s.Objects, []*corev1.Node{s.a, s.b})
+}
 
 func (s *site) disk(claim, zone string) workloads.Tweak {
 	volume, bound := workloads.Disk("shop", claim, zone)
@@ -58,13 +60,13 @@ func termOn(app, topologyKey string) []corev1.PodAffinityTerm {
 	return []corev1.PodAffinityTerm{{TopologyKey: topologyKey, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{workloads.AppLabel: app}}}}
 }
 
-func repelledBy(terms []corev1.PodAffinityTerm) workloads.Tweak {
+func antiAffinity(terms []corev1.PodAffinityTerm) workloads.Tweak {
 	return func(t *corev1.PodTemplateSpec) {
 		t.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}}
 	}
 }
 
-func drawnTo(app string) workloads.Tweak {
+func affinityTo(app string) workloads.Tweak {
 	return func(t *corev1.PodTemplateSpec) {
 		t.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: termOn(app, corev1.LabelHostname)}}
 	}
@@ -91,7 +93,7 @@ func TestFitsGivesTheSchedulersVerdict(t *testing.T) {
 			s.bind("a", "db").Namespace = "other"
 			terms := termOn("db", corev1.LabelHostname)
 			terms[0].NamespaceSelector = selector
-			return s.bind("old", "web", onZoneA, repelledBy(terms))
+			return s.bind("old", "web", onZoneA, antiAffinity(terms))
 		}
 	}
 	for _, c := range []struct {
@@ -125,24 +127,24 @@ func TestFitsGivesTheSchedulersVerdict(t *testing.T) {
 		}},
 		{"volume zone", "no access to its volume's zone on 2 nodes", func(s *site) *corev1.Pod { return s.bind("old", "db", s.disk("data", "c")) }},
 		{"disk slots", "no free disk slot on 1 node, no access to its volume's zone on 1 node", func(s *site) *corev1.Pod {
-			s.a.Status.Allocatable[workload.DiskSlots] = resource.MustParse("1")
+			s.a.Status.Allocatable[scheduling.DiskSlots] = resource.MustParse("1")
 			s.bind("a", "db", s.disk("one", "a"))
 			return s.bind("old", "db", s.disk("two", "a"))
 		}},
 		{"another pod repels it", "another pod's anti-affinity on 1 node, " + notB, func(s *site) *corev1.Pod {
-			s.bind("a", "db", repelledBy(termOn("web", corev1.LabelHostname)))
+			s.bind("a", "db", antiAffinity(termOn("web", corev1.LabelHostname)))
 			return s.bind("old", "web", onZoneA)
 		}},
 		{"a leaving pod repels it from the zone", "its pod anti-affinity on 1 node, " + notB, func(s *site) *corev1.Pod {
 			s.bind("old", "db")
-			return s.bind("old", "web", onZoneA, repelledBy(termOn("db", corev1.LabelTopologyZone)))
+			return s.bind("old", "web", onZoneA, antiAffinity(termOn("db", corev1.LabelTopologyZone)))
 		}},
 		{"anti-affinity keeps to its namespace", "", otherNamespace(nil)},
 		{"anti-affinity over all namespaces", "its pod anti-affinity on 1 node, " + notB, otherNamespace(&metav1.LabelSelector{})},
-		{"the first of a group", "", func(s *site) *corev1.Pod { return s.bind("old", "web", drawnTo("web")) }},
+		{"the first of a group", "", func(s *site) *corev1.Pod { return s.bind("old", "web", affinityTo("web")) }},
 		{"its group is on the old node", "its pod affinity on 2 nodes", func(s *site) *corev1.Pod {
 			s.bind("old", "web")
-			return s.bind("old", "web", drawnTo("web"))
+			return s.bind("old", "web", affinityTo("web"))
 		}},
 		{"a cordoned node counts for spread", spreadRefusal, spreadBy(func(*corev1.TopologySpreadConstraint) {})},
 		{"unless taints are honoured", "", spreadBy(func(c *corev1.TopologySpreadConstraint) { c.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor) })},
@@ -159,7 +161,7 @@ func TestFitsGivesTheSchedulersVerdict(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			s := newSite()
 			pod := c.arrange(s)
-			if ok, reason := s.room().Fits(pod); ok != (c.reason == "") || reason != c.reason {
+			if ok, reason := s.simulator().Fits(pod); ok != (c.reason == "") || reason != c.reason {
 				t.Errorf("got %v, %q, want %q", ok, reason, c.reason)
 			}
 		})
@@ -169,9 +171,9 @@ func TestFitsGivesTheSchedulersVerdict(t *testing.T) {
 func TestAPodMakesWayForItsReplacementButNotForASecondCopy(t *testing.T) {
 	s := newSite()
 	pod := s.bind("old", "web", onZoneA, workloads.HardAntiAffinity(corev1.LabelTopologyZone))
-	room := s.room()
-	if fits, _ := room.Fits(pod); !fits || room.FitsBeside(pod) || room.NodeOf(pod) != s.old {
-		t.Errorf("fits is %v, fits beside %v, and it is on %v", fits, room.FitsBeside(pod), room.NodeOf(pod))
+	sim := s.simulator()
+	if fits, _ := sim.Fits(pod); !fits || sim.FitsBeside(pod) || sim.NodeOf(pod) != s.old {
+		t.Errorf("fits is %v, fits beside %v, and it is on %v", fits, sim.FitsBeside(pod), sim.NodeOf(pod))
 	}
 }
 
@@ -182,11 +184,11 @@ func TestNodesStillToComeGetTheirDaemons(t *testing.T) {
 	agent.Spec.Template.Spec.Containers[0].Resources = corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}}
 	s.DaemonSets = []*appsv1.DaemonSet{agent}
 	pod := s.bind("old", "web", cpus("1500m"), onZoneA)
-	if fits, reason := s.room().Fits(pod); !fits {
+	if fits, reason := s.simulator().Fits(pod); !fits {
 		t.Errorf("a node that exists got a daemon: %s", reason)
 	}
 	s.Nodes = s.Nodes[:1]
-	if fits, _ := s.room().Fits(pod); fits {
+	if fits, _ := s.simulator().Fits(pod); fits {
 		t.Error("a node to come got no daemon")
 	}
 }
@@ -197,7 +199,7 @@ func TestDaemonRunsOn(t *testing.T) {
 	agent.Spec.Template.Spec.Tolerations = nil
 	s.a.Spec = corev1.NodeSpec{Unschedulable: true, Taints: []corev1.Taint{{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoExecute}}}
 	s.old.Spec.Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
-	got := []bool{workload.DaemonRunsOn(agent, s.a), workload.DaemonRunsOn(agent, s.b), workload.DaemonRunsOn(agent, s.old)}
+	got := []bool{scheduling.DaemonRunsOn(agent, s.a), scheduling.DaemonRunsOn(agent, s.b), scheduling.DaemonRunsOn(agent, s.old)}
 	if !slices.Equal(got, []bool{true, false, false}) {
 		t.Errorf("on a cordoned, an unselected and a tainted node: %v", got)
 	}
@@ -206,27 +208,27 @@ func TestDaemonRunsOn(t *testing.T) {
 func TestPackFindsTheOneArrangementAndRiskAnother(t *testing.T) {
 	s := newSite()
 	pods := []*corev1.Pod{s.bind("old", "small", cpus("1")), s.bind("old", "small", cpus("1")), s.bind("old", "large", cpus("2"))}
-	room := s.room()
-	if risk := room.Risk(pods, nil); risk == nil || risk.Pods[0] != pods[2] || room.NodeOf(pods[0]) != s.old {
+	sim := s.simulator()
+	if risk := sim.Risk(pods, nil); risk == nil || risk.Pods[0] != pods[2] || sim.NodeOf(pods[0]) != s.old {
 		t.Errorf("the risk is %+v", risk)
 	}
-	if shortage := room.Pack(pods); shortage != nil || room.NodeOf(pods[0]) != room.NodeOf(pods[1]) {
+	if shortage := sim.Pack(pods); shortage != nil || sim.NodeOf(pods[0]) != sim.NodeOf(pods[1]) {
 		t.Errorf("the shortage is %+v", shortage)
 	}
 	extra := workloads.Pod("shop", "extra")
-	if shortage := room.Then([]*corev1.Node{s.a, s.b}).Pack([]*corev1.Pod{extra}); shortage == nil || shortage.Reason != "too little cpu on 2 nodes" {
-		t.Errorf("a later room forgot the packed pods: %+v", shortage)
+	if shortage := sim.Then([]*corev1.Node{s.a, s.b}).Pack([]*corev1.Pod{extra}); shortage == nil || shortage.Reason != "too little cpu on 2 nodes" {
+		t.Errorf("a later simulator forgot the packed pods: %+v", shortage)
 	}
 }
 
 func TestAPodFollowsTheOneThatItIsDrawnTo(t *testing.T) {
 	s := newSite()
-	pods := []*corev1.Pod{s.bind("old", "web", drawnTo("cache")), s.bind("old", "cache")}
-	room := s.room()
-	if risk := room.Risk(pods, nil); risk != nil {
+	pods := []*corev1.Pod{s.bind("old", "web", affinityTo("cache")), s.bind("old", "cache")}
+	sim := s.simulator()
+	if risk := sim.Risk(pods, nil); risk != nil {
 		t.Errorf("the risk is %+v", risk)
 	}
-	if shortage := room.Pack(pods); shortage != nil || room.NodeOf(pods[0]) != room.NodeOf(pods[1]) {
+	if shortage := sim.Pack(pods); shortage != nil || sim.NodeOf(pods[0]) != sim.NodeOf(pods[1]) {
 		t.Errorf("the shortage is %+v", shortage)
 	}
 }

@@ -1,4 +1,4 @@
-package workload
+package scheduling
 
 import (
 	"cmp"
@@ -18,43 +18,46 @@ const DiskSlots corev1.ResourceName = "attachable-volumes-azure-disk"
 // hostPortPrefix starts the name of a made-up resource of which each node has one.
 const hostPortPrefix = "host port "
 
-// stock is one resource on each open node.
-type stock struct {
-	// shortage is how a reason says that it has run out.
+// allocatable is one resource on each open node.
+type allocatable struct {
+	// shortage is the reason given when a node has too little of it.
 	shortage    string
 	free, total []int64
 }
 
+// demand is a request, bound to the resource that it is taken from.
 type demand struct {
-	stock  *stock
-	amount int64
+	allocatable *allocatable
+	amount      int64
 }
 
-func (s *stock) freeShare(at int) float64 { return float64(s.free[at]) / float64(max(s.total[at], 1)) }
+func (a *allocatable) freeShare(at int) float64 {
+	return float64(a.free[at]) / float64(max(a.total[at], 1))
+}
 
-func (r *Room) stockOf(name corev1.ResourceName) *stock {
-	if s := r.stocks[name]; s != nil {
-		return s
+func (sim *Simulator) allocatableOf(name corev1.ResourceName) *allocatable {
+	if a := sim.allocatable[name]; a != nil {
+		return a
 	}
-	s := &stock{shortage: "too little " + string(name), total: make([]int64, r.open)}
+	a := &allocatable{shortage: "too little " + string(name), total: make([]int64, sim.open)}
 	var unlisted int64
 	switch {
 	case name == corev1.ResourcePods:
-		s.shortage = "the pod limit"
+		a.shortage = "the pod limit"
 	case name == DiskSlots:
-		s.shortage, unlisted = "no free disk slot", math.MaxInt32
+		a.shortage, unlisted = "no free disk slot", math.MaxInt32
 	case strings.HasPrefix(string(name), hostPortPrefix):
-		s.shortage, unlisted = string(name)+" in use", 1
+		a.shortage, unlisted = string(name)+" in use", 1
 	}
-	for i, node := range r.nodes[:r.open] {
-		s.total[i] = unlisted
+	for i, node := range sim.nodes[:sim.open] {
+		a.total[i] = unlisted
 		if quantity, listed := node.Status.Allocatable[name]; listed {
-			s.total[i] = amountOf(name, quantity)
+			a.total[i] = amountOf(name, quantity)
 		}
 	}
-	s.free = slices.Clone(s.total)
-	r.stocks[name] = s
-	return s
+	a.free = slices.Clone(a.total)
+	sim.allocatable[name] = a
+	return a
 }
 
 func amountOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
@@ -64,26 +67,26 @@ func amountOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
 	return quantity.Value()
 }
 
-func (r *Room) demandsOf(pod *corev1.Pod) []demand {
-	requests, known := r.requests[pod]
+func (sim *Simulator) demandsOf(pod *corev1.Pod) []demand {
+	requests, known := sim.requests[pod]
 	if !known {
-		requests = r.requestsOf(pod)
-		r.requests[pod] = requests
+		requests = sim.requestsOf(pod)
+		sim.requests[pod] = requests
 	}
 	demands := make([]demand, len(requests))
 	for i, request := range requests {
-		demands[i] = demand{r.stockOf(request.name), request.amount}
+		demands[i] = demand{sim.allocatableOf(request.name), request.amount}
 	}
 	return demands
 }
 
-// request is a demand that belongs to no room.
+// request is what a pod asks of one resource. Unlike a demand, it can be shared between simulators.
 type request struct {
 	name   corev1.ResourceName
 	amount int64
 }
 
-func (r *Room) requestsOf(pod *corev1.Pod) []request {
+func (sim *Simulator) requestsOf(pod *corev1.Pod) []request {
 	resources := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 	requests := append(make([]request, 0, len(resources)+1), request{corev1.ResourcePods, 1})
 	for name, quantity := range resources {
@@ -91,7 +94,7 @@ func (r *Room) requestsOf(pod *corev1.Pod) []request {
 			requests = append(requests, request{name, amount})
 		}
 	}
-	if disks := r.disksOf(pod); disks > 0 {
+	if disks := sim.disksOf(pod); disks > 0 {
 		requests = append(requests, request{DiskSlots, disks})
 	}
 	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
@@ -109,13 +112,13 @@ func (r *Room) requestsOf(pod *corev1.Pod) []request {
 	return slices.Compact(requests)
 }
 
-func (r *Room) disksOf(pod *corev1.Pod) (disks int64) {
+func (sim *Simulator) disksOf(pod *corev1.Pod) (disks int64) {
 	for i := range pod.Spec.Volumes {
 		if pod.Spec.Volumes[i].AzureDisk != nil {
 			disks++
 		}
 	}
-	for _, volume := range r.storage.VolumesOf(pod) {
+	for _, volume := range sim.volumes.VolumesOf(pod) {
 		if AzureDisk(volume) {
 			disks++
 		}

@@ -1,0 +1,237 @@
+package preflight
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/drain"
+	"github.com/aksrotate/aksrotate/internal/plan"
+	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/scheduling"
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+var (
+	kubernetesUnread = stateAndAccess.unknown("kubernetes-unread",
+		"Some Kubernetes objects could not be listed, so the checks that need them did not run.",
+		"Bind the roles in docs/access/rbac.yaml, or try again.")
+	nodeEditsLost = podPlacement.warns("node-edits-lost",
+		"Labels or taints were put on the nodes, not on the pool, so new nodes will lack them.",
+		"Add those that matter with --labels and --node-taints.")
+)
+
+// simulation applies the plan's steps to the cluster's nodes and pods.
+type simulation struct {
+	*checker
+	index *workload.Index
+	// live has the snapshot's nodes by name.
+	live map[string]*corev1.Node
+
+	// nodes are those that exist at the current step, and scheduler has the pods where the steps so far left them.
+	nodes     []*corev1.Node
+	scheduler *scheduling.Simulator
+	// stranded pods have no node until their pool's name is back.
+	stranded []*corev1.Pod
+	// origins gives, for each pool, the pools on which its pods began. moves counts the moves of each of those.
+	origins map[string][]string
+	moves   map[string]int
+
+	builders map[workload.Key]*forecastBuilder
+}
+
+// drainStep is one step that takes pods off nodes.
+type drainStep struct {
+	plan.Step
+	// pools are as the step leaves them.
+	pools            []pool.Pool
+	leaving, staying []*corev1.Node
+	leaves           map[string]bool
+	// to predicts more nodes for the pool that should take the pods. It is nil when there is no such pool.
+	to *scheduling.NodeTemplate
+}
+
+func (d *drainStep) about() subject { return poolNamed(d.Target) }
+
+func (d *drainStep) takes(pod *corev1.Pod, node string) bool {
+	return d.leaves[node] && (d.Kind != plan.MoveSystemPods || workload.IsAddOn(pod))
+}
+
+func (c *checker) checkPods() []Forecast {
+	if !c.checkObjectsRead() {
+		return nil
+	}
+	s := &simulation{
+		checker: c, index: workload.NewIndex(&c.Objects), live: map[string]*corev1.Node{},
+		origins: map[string][]string{}, moves: map[string]int{}, builders: map[workload.Key]*forecastBuilder{},
+	}
+	for _, node := range c.Objects.Nodes {
+		s.live[node.Name] = node
+		if c.rollingBack() {
+			node = released(node)
+		}
+		s.nodes = append(s.nodes, node)
+	}
+	s.scheduler = scheduling.NewSimulator(&c.Objects, s.nodes)
+	for i, step := range c.plan.Steps {
+		s.simulate(i, step)
+	}
+	return s.forecasts()
+}
+
+// checkObjectsRead reports whether pods can be told apart by owner. Without that, every verdict on them would be a guess.
+func (c *checker) checkObjectsRead() bool {
+	var unread []string
+	for source := range c.Unread {
+		if source.IsKubernetesResource() {
+			unread = append(unread, string(source))
+		}
+	}
+	if len(unread) == 0 {
+		return true
+	}
+	slices.Sort(unread)
+	c.report(kubernetesUnread, c.theCluster(), "The checks that need %s did not run: %s", listed(unread), c.Unread[cluster.Source(unread[0])])
+	// Without these a forecast would be a guess, and often a reassuring one.
+	needed := []string{"deployments", "replicasets", "statefulsets", "daemonsets", "poddisruptionbudgets", "persistentvolumeclaims", "persistentvolumes"}
+	return !slices.ContainsFunc(unread, func(source string) bool { return slices.Contains(needed, source) })
+}
+
+func (s *simulation) simulate(index int, step plan.Step) {
+	pools := s.after(index)
+	before, _ := pool.Find(s.before(index), step.Pool)
+	after, _ := pool.Find(pools, step.Pool)
+	own := cluster.InPool(s.nodes, step.Pool)
+	switch step.Kind {
+	case plan.Create:
+		s.grow(after, step.Target, after.Count())
+	case plan.Update:
+		s.edit(index, before, after)
+		s.grow(after, step.Target, step.Count)
+		if after.IsSystem() && !before.IsSystem() && !s.rollingBack() {
+			s.checkAddOns(after)
+		}
+	case plan.Move, plan.MoveSystemPods:
+		if to, exists := pool.Find(pools, step.To); exists {
+			s.grow(to, step.Target, step.Count)
+		}
+		s.drain(s.newDrainStep(step, pools, own))
+	case plan.ScaleIn:
+		s.drain(s.newDrainStep(step, pools, chooseForScaleIn(own, len(own)-step.Count)))
+	case plan.Roll, plan.MigrateCluster:
+		s.leaveToAKS(s.newDrainStep(step, pools, own))
+	case plan.ScaleCluster:
+		if step.Count < before.Count() {
+			s.warnOfAKSDrain(s.newDrainStep(step, pools, own))
+		}
+	case plan.Freeze, plan.Delete, plan.Settle, plan.Release:
+	}
+}
+
+func (s *simulation) grow(p pool.Pool, predecessor string, count int) {
+	if have := len(cluster.InPool(s.nodes, p.Name)); have < count {
+		s.nodes = append(s.nodes, s.nodeTemplate(p, predecessor).Nodes(have, count)...)
+	}
+}
+
+func (s *simulation) newDrainStep(step plan.Step, pools []pool.Pool, leaving []*corev1.Node) *drainStep {
+	d := &drainStep{Step: step, pools: pools, leaving: leaving, leaves: map[string]bool{}}
+	for _, node := range leaving {
+		d.leaves[node.Name] = true
+	}
+	d.staying = slices.DeleteFunc(slices.Clone(s.nodes), func(node *corev1.Node) bool { return d.leaves[node.Name] })
+	name := step.To
+	if step.Kind == plan.ScaleIn {
+		name = step.Pool
+	}
+	if to, exists := pool.Find(pools, name); exists {
+		d.to = new(s.nodeTemplate(to, step.Target))
+	}
+	return d
+}
+
+// chooseForScaleIn picks the nodes as a run does, once the machines without a node are gone.
+func chooseForScaleIn(nodes []*corev1.Node, count int) []*corev1.Node {
+	var candidates []plan.Candidate
+	credit := map[string]int{}
+	for _, node := range nodes {
+		candidates = append(candidates, plan.CandidateOf(node.Name, node))
+		credit[cluster.ZoneOf(node)]++
+	}
+	chosen := plan.Choose(candidates, credit, count)
+	return slices.DeleteFunc(slices.Clone(nodes), func(node *corev1.Node) bool { return !slices.Contains(chosen, node.Name) })
+}
+
+func (s *simulation) drain(d *drainStep) {
+	scheduler := s.scheduler.Then(d.staying)
+	s.countMoves(d)
+	s.checkLeavingNodes(d)
+	s.checkDepartures(d, scheduler.FitsBeside)
+	s.checkPlacement(d, scheduler)
+	if d.Kind == plan.Move {
+		s.checkTemplates(d)
+		s.checkNodeEdits(d)
+	}
+	if d.Kind != plan.MoveSystemPods {
+		s.nodes, s.scheduler = d.staying, scheduler
+	}
+}
+
+func (s *simulation) countMoves(d *drainStep) {
+	origins := s.origins[d.Pool]
+	if slices.ContainsFunc(d.leaving, func(node *corev1.Node) bool { return s.live[node.Name] != nil }) {
+		origins = append(origins, d.Pool)
+	}
+	for _, origin := range origins {
+		s.moves[origin]++
+	}
+	delete(s.origins, d.Pool)
+	s.origins[d.To] = append(s.origins[d.To], origins...)
+}
+
+// checkNodeEdits compares the live nodes with their pool's settings.
+func (s *simulation) checkNodeEdits(d *drainStep) {
+	if target, _ := s.plan.Target(d.Target); target.Action != plan.ActionReplace {
+		return
+	}
+	old, _ := pool.Find(s.Pools, d.Pool)
+	labels, taints := old.Properties.StringMap(pool.Labels), scheduling.PoolTaints(old)
+	planned := d.to.Pool.Properties.StringMap(pool.Labels)
+	edits := map[string]bool{}
+	for _, node := range d.leaving {
+		if s.live[node.Name] == nil {
+			continue
+		}
+		for key, value := range node.Labels {
+			if _, defined := labels[key]; !defined && !scheduling.SetAutomatically(key) && planned[key] != value {
+				edits["label "+key+"="+value] = true
+			}
+		}
+		for _, taint := range node.Spec.Taints {
+			if !scheduling.HasTaint(taints, taint) && !scheduling.SetAutomatically(taint.Key) && !scheduling.HasTaint(scheduling.PoolTaints(d.to.Pool), taint) {
+				edits["taint "+taint.ToString()] = true
+			}
+		}
+	}
+	if len(edits) > 0 {
+		s.report(nodeEditsLost, d.about(), "The new nodes will lack what is on the old nodes only: %s.", objectList(slices.Sorted(maps.Keys(edits))))
+	}
+}
+
+// released is a node without what a run put on it.
+func released(node *corev1.Node) *corev1.Node {
+	changed := *node
+	_, ours := node.Annotations[drain.CordonAnnotation]
+	changed.Spec.Unschedulable = node.Spec.Unschedulable && !ours
+	changed.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool {
+		return strings.HasPrefix(t.Key, cluster.OwnPrefix) || ours && t.Key == corev1.TaintNodeUnschedulable
+	})
+	return &changed
+}
+
+func (s *simulation) nodeTemplate(p pool.Pool, predecessor string) scheduling.NodeTemplate {
+	return scheduling.NewNodeTemplate(s.Snapshot, p, predecessor)
+}
