@@ -13,7 +13,7 @@ import (
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
-// normalizeFlag gives each flag's other names, az's among them, its own.
+// normalizeFlag maps a flag's aliases, az's among them, to its name.
 func normalizeFlag(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 	if name == "name" || name == "nodepool-name" {
 		return "pool"
@@ -85,9 +85,9 @@ func expandLists(args []string) []string {
 
 var looksLikeFlag = regexp.MustCompile(`^--?[A-Za-z]`)
 
-// checkWords refuses words that belong to no flag, and flags that were taken for a value.
+// checkArguments refuses words that belong to no flag, and flags that were taken for a value.
 // With an unset shell variable, "--verify-cmd $CHECK --dry-run" would otherwise be a real run.
-func checkWords(command *cobra.Command, stray []string) (err error) {
+func checkArguments(command *cobra.Command, stray []string) (err error) {
 	if len(stray) > 0 {
 		err = fmt.Errorf("%q belongs to no flag; see %s --help", stray[0], command.CommandPath())
 	}

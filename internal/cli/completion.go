@@ -12,12 +12,12 @@ import (
 )
 
 // completePools offers the cluster's pool names for some flags.
-func (a *app) completePools(command *cobra.Command, flags ...string) {
+func (a *app) completePools(command *cobra.Command, target *azureOptions, flags ...string) {
 	complete := func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(command.Context(), 10*time.Second)
 		defer cancel()
 		var names []string
-		for _, p := range a.poolsForCompletion(ctx, command) {
+		for _, p := range a.poolsForCompletion(ctx, command, target) {
 			names = append(names, cobra.CompletionWithDesc(p.Name, p.Properties.Text(pool.Mode)+" "+p.VMSize()))
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp
@@ -28,11 +28,11 @@ func (a *app) completePools(command *cobra.Command, flags ...string) {
 }
 
 // poolsForCompletion has nowhere to show an error, so it offers nothing instead.
-func (a *app) poolsForCompletion(ctx context.Context, command *cobra.Command) []pool.Pool {
+func (a *app) poolsForCompletion(ctx context.Context, command *cobra.Command, target *azureOptions) []pool.Pool {
 	if a.loadSettings(command.Root(), command.Flags()) != nil || a.terminal.Configure(render.Options{Format: render.Text, Progress: render.ProgressNone}) != nil {
 		return nil
 	}
-	client, _, err := a.connectAzure(cluster.ID{})
+	client, _, err := a.connectAzure(target, cluster.ID{})
 	if err != nil {
 		return nil
 	}

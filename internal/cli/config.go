@@ -19,12 +19,13 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/settings"
 )
 
 // readConfig returns the config file's settings, each as a list of text. After an error it has those that could be read.
 func (a *app) readConfig(root *cobra.Command) (*viper.Viper, error) {
 	file := viper.New()
-	named := cmp.Or(a.options.config, os.Getenv(environmentName("config")))
+	named := cmp.Or(a.output.config, os.Getenv(settings.EnvironmentName("config")))
 	folder, err := os.UserConfigDir()
 	if named == "" && err != nil {
 		return file, nil //nolint:nilerr // With no home there is no default file.
@@ -44,7 +45,7 @@ func (a *app) readConfig(root *cobra.Command) (*viper.Viper, error) {
 }
 
 // decodeConfig keeps each value as it is written. Viper's own decoder would turn an API version into a time, and a name of 010 into 8.
-func decodeConfig(text []byte, settings []string, into *viper.Viper) error {
+func decodeConfig(text []byte, names []string, into *viper.Viper) error {
 	nodes := map[string]yaml.Node{}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document map[string]yaml.Node
@@ -65,8 +66,8 @@ func decodeConfig(text []byte, settings []string, into *viper.Viper) error {
 		node, name := nodes[key], strings.ToLower(key)
 		values, isText := textsOf(&node)
 		switch {
-		case !slices.Contains(settings, name):
-			problems = append(problems, unknownSetting(key, settings))
+		case !slices.Contains(names, name):
+			problems = append(problems, unknownSetting(key, names))
 		case into.IsSet(name):
 			problems = append(problems, fmt.Errorf("%q is given twice", name))
 		case !isText:
@@ -87,8 +88,8 @@ func textsOf(node *yaml.Node) (values []string, isText bool) {
 	return []string{value}, err == nil
 }
 
-func unknownSetting(key string, settings []string) error {
-	if near := pool.Nearest(key, settings); near != "" {
+func unknownSetting(key string, names []string) error {
+	if near := pool.Nearest(key, names); near != "" {
 		return fmt.Errorf("%q is not a setting: did you mean %q?", key, near)
 	}
 	return fmt.Errorf("%q is not a setting: the file takes only target, connection, run and output settings", key)

@@ -2,24 +2,43 @@ package cli
 
 import (
 	"cmp"
-	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
 	"github.com/aksrotate/aksrotate/internal/azure"
 	"github.com/aksrotate/aksrotate/internal/cluster"
-	"github.com/aksrotate/aksrotate/internal/kube"
 	"github.com/aksrotate/aksrotate/internal/rotate"
 )
 
-// named returns the parts of the target that the user's settings give. Between --cluster-id
+// azureOptions name a cluster and say how to reach Azure.
+type azureOptions struct {
+	subscription, resourceGroup, clusterName, clusterID string
+	cloud, armEndpoint, caBundle, apiVersion            string
+}
+
+func (o *azureOptions) addFlags(command *cobra.Command) {
+	addSettings(command.Flags(), groupTarget, func(flags *pflag.FlagSet) {
+		flags.StringVar(&o.subscription, "subscription", "", "subscription `ID` or name (default az's)")
+		flags.StringVarP(&o.resourceGroup, "resource-group", "g", "", "`NAME` of the resource group (default az's)")
+		flags.StringVar(&o.clusterName, "cluster-name", "", "`NAME` of the cluster")
+		flags.StringVar(&o.clusterID, "cluster-id", "", "resource `ID` of the cluster, in place of the three above")
+	})
+	addSettings(command.Flags(), groupConnection, func(flags *pflag.FlagSet) {
+		flags.StringVar(&o.cloud, "cloud", "", "`NAME` of the cloud: AzureCloud, AzureUSGovernment, AzureChinaCloud (default az's)")
+		flags.StringVar(&o.armEndpoint, "arm-endpoint", "", "`URL` of Resource Manager in any other cloud")
+		flags.StringVar(&o.caBundle, "ca-bundle", "", "PEM `FILE` of certificates to trust beside the system's")
+		flags.StringVar(&o.apiVersion, "api-version", "", "newer API `VERSION` at which to read pools")
+	})
+}
+
+// givenTarget returns the parts of the target that the user's settings give. Between --cluster-id
 // and a single part, the one from the stronger source wins.
-func (a *app) named() (cluster.ID, error) {
-	o := a.options
+func (a *app) givenTarget(o *azureOptions) (cluster.ID, error) {
 	id := cluster.ID{Subscription: o.subscription, ResourceGroup: o.resourceGroup, Name: o.clusterName}
 	if o.clusterID == "" {
 		return id, nil
@@ -49,8 +68,8 @@ func (a *app) named() (cluster.ID, error) {
 
 // connectAzure resolves the target and builds its client, without using the network.
 // The fallback is the cluster that an input file names, if it names one.
-func (a *app) connectAzure(fallback cluster.ID) (*azure.Client, cluster.ID, error) {
-	id, err := a.named()
+func (a *app) connectAzure(o *azureOptions, fallback cluster.ID) (*azure.Client, cluster.ID, error) {
+	id, err := a.givenTarget(o)
 	if err != nil {
 		return nil, id, err
 	}
@@ -71,7 +90,7 @@ func (a *app) connectAzure(fallback cluster.ID) (*azure.Client, cluster.ID, erro
 		return nil, id, errors.New("no subscription is known: run az login, or give --subscription")
 	}
 	options := azure.Options{
-		Cloud: cmp.Or(a.options.cloud, defaults.Cloud), Endpoint: a.options.armEndpoint, APIVersion: a.options.apiVersion,
+		Cloud: cmp.Or(o.cloud, defaults.Cloud), Endpoint: o.armEndpoint, APIVersion: o.apiVersion,
 		UserAgent: userAgent(), Log: a.logger(),
 		Waiting: func(reason string) {
 			a.terminal.Report(rotate.Event{Type: rotate.Progress, Message: "Waiting for Azure", Waiting: []string{reason}})
@@ -80,54 +99,12 @@ func (a *app) connectAzure(fallback cluster.ID) (*azure.Client, cluster.ID, erro
 	if id.Subscription, options.Tenant, err = defaults.Resolve(id.Subscription); err != nil {
 		return nil, id, err
 	}
-	if a.options.caBundle != "" {
-		if options.CABundle, err = a.readText(a.options.caBundle, 16*mebibyte); err != nil {
+	if o.caBundle != "" {
+		if options.CABundle, err = a.readText(o.caBundle, 16*mebibyte); err != nil {
 			return nil, id, fmt.Errorf("--ca-bundle: %w", err)
 		}
 	}
 	options.Cluster = id
 	client, err := azure.Connect(options)
 	return client, id, err
-}
-
-func (a *app) logger() *slog.Logger {
-	switch {
-	case a.options.debug:
-		return slog.New(slog.NewTextHandler(a.terminal.Log(), &slog.HandlerOptions{Level: slog.LevelDebug}))
-	case a.options.verbose:
-		return slog.New(slog.NewTextHandler(a.terminal.Log(), nil))
-	default:
-		return slog.New(slog.DiscardHandler)
-	}
-}
-
-func (a *app) newRotator(client *azure.Client) (*rotate.Rotator, error) {
-	o := a.options
-	if o.admin && (o.kubeconfig != "" || o.context != "") {
-		// A kubeconfig from a stronger source wins by itself, as Azure is then not asked.
-		switch own := max(a.sources["kubeconfig"], a.sources["context"]); {
-		case own == a.sources["admin"]:
-			return nil, errors.New("--admin takes credentials from Azure, so it cannot go with --kubeconfig or --context")
-		case own < a.sources["admin"]:
-			o.kubeconfig, o.context = "", ""
-		}
-	}
-	choose, err := a.runSettings()
-	if err != nil {
-		return nil, err
-	}
-	host, _ := os.Hostname()
-	return rotate.New(rotate.Config{
-		Azure: client,
-		ConnectKube: func(ctx context.Context, target cluster.Cluster) (*kube.Connection, error) {
-			return kube.Connect(ctx, kube.Options{
-				Kubeconfig: o.kubeconfig, Context: o.context, Token: client.Token, UserAgent: userAgent(), Log: a.logger(),
-				FromAzure: func(ctx context.Context) ([]byte, error) { return client.Kubeconfig(ctx, o.admin) },
-			}, target)
-		},
-		Namespace: o.stateNamespace, LeaseDuration: o.leaseDuration,
-		Host: host, Identity: fmt.Sprintf("%s/pid-%d/%s", host, os.Getpid(), strings.ToLower(rand.Text()[:6])),
-		Choose: choose, Verify: a.verifier(), StopBeforeDelete: o.stopBeforeDelete, ReadOnly: o.dryRun,
-		Report: a.terminal.Report,
-	}), nil
 }

@@ -2,17 +2,24 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/journal"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/render"
 	"github.com/aksrotate/aksrotate/internal/rotate"
+	"github.com/aksrotate/aksrotate/internal/settings"
 )
 
-// proposer gives the proposal of one command.
+// proposer makes the plan that a command shows and runs.
 type proposer func(*rotate.Rotator, context.Context) (*rotate.Proposal, error)
 
 func proposing(request plan.Request) proposer {
@@ -22,25 +29,46 @@ func proposing(request plan.Request) proposer {
 }
 
 // open builds the rotator for the target, and starts the command's document.
-func (a *app) open(command *cobra.Command, fallback cluster.ID) (*rotate.Rotator, error) {
-	client, id, err := a.connectAzure(fallback)
+// The fallback is the cluster that an input file names, if it names one.
+func (a *app) open(command *cobra.Command, o *runOptions, fallback cluster.ID) (*rotate.Rotator, error) {
+	client, id, err := a.connectAzure(&o.cluster.azure, fallback)
 	if err != nil {
 		return nil, err
 	}
-	rotator, err := a.newRotator(client)
-	if err == nil {
-		a.start(command).Cluster = id.String()
+	connectKube, err := a.kubeConnector(o.cluster, client)
+	if err != nil {
+		return nil, err
 	}
-	return rotator, err
+	choices, err := a.choices(o)
+	if err != nil {
+		return nil, err
+	}
+	a.start(command).Cluster = id.String()
+	host, _ := os.Hostname()
+	return rotate.New(rotate.Config{
+		Azure: client, ConnectKube: connectKube, Namespace: o.cluster.stateNamespace,
+		Host: host, Identity: fmt.Sprintf("%s/pid-%d/%s", host, os.Getpid(), strings.ToLower(rand.Text()[:6])),
+		Choose: func(stored *journal.Settings) {
+			var base settings.Settings
+			text, _ := json.Marshal(stored)
+			_ = json.Unmarshal(text, &base)
+			text, _ = json.Marshal(choices.Over(base))
+			*stored = journal.Settings{}
+			_ = json.Unmarshal(text, stored)
+		},
+		LeaseDuration: o.settings.LeaseDuration,
+		Verify:        a.verifier(o.settings.VerifyCmd), StopBeforeDelete: o.stopBeforeDelete, ReadOnly: o.dryRun,
+		Report: a.terminal.Report,
+	}), nil
 }
 
 // execute is the one path of every command that plans: propose, show, ask, run.
-func (a *app) execute(command *cobra.Command, fallback cluster.ID, propose proposer) error {
-	ctx, asking := command.Context(), !a.options.yes
-	if asking && !a.options.dryRun && !a.terminal.CanAsk() {
+func (a *app) execute(command *cobra.Command, o *runOptions, fallback cluster.ID, propose proposer) error {
+	ctx, asking := command.Context(), !o.yes
+	if asking && !o.dryRun && !a.terminal.CanAsk() {
 		return errors.New("there is no terminal to ask on: add --yes to go ahead, or --dry-run to see the plan")
 	}
-	rotator, err := a.open(command, fallback)
+	rotator, err := a.open(command, o, fallback)
 	if err != nil {
 		return err
 	}
@@ -50,7 +78,7 @@ func (a *app) execute(command *cobra.Command, fallback cluster.ID, propose propo
 		return err
 	}
 	a.document.AddProposal(proposal)
-	if a.options.dryRun || a.document.Status != render.Planned {
+	if o.dryRun || a.document.Status != render.Planned {
 		return nil
 	}
 	if err := a.terminal.Preview(a.document, asking); err != nil {
@@ -62,12 +90,4 @@ func (a *app) execute(command *cobra.Command, fallback cluster.ID, propose propo
 	outcome, err := rotator.Run(ctx, proposal)
 	a.document.AddOutcome(proposal, outcome)
 	return err
-}
-
-// withCapacity adds the settings that shape a replacement to a request.
-func (a *app) withCapacity(request plan.Request) (plan.Request, error) {
-	var err error
-	request.MoveMaxCount = a.options.moveMaxCount
-	request.BatchSize, err = plan.ParseBatchSize(a.options.batchSize)
-	return request, err
 }

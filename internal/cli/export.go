@@ -8,13 +8,14 @@ import (
 )
 
 func (a *app) newExport() *cobra.Command {
+	var target azureOptions
 	command := &cobra.Command{
 		Use:     "export",
 		Short:   "Write the cluster's pools as a pools file",
 		Long:    "Export prints the file that plan -f and rotate -f read: YAML, or JSON with\n-o json.",
 		Example: "  aksrotate export > pools.yaml\n  aksrotate export -o table",
 		RunE: func(command *cobra.Command, _ []string) error {
-			client, _, err := a.connectAzure(cluster.ID{})
+			client, _, err := a.connectAzure(&target, cluster.ID{})
 			if err != nil {
 				return err
 			}
@@ -27,6 +28,6 @@ func (a *app) newExport() *cobra.Command {
 			return a.terminal.Export(poolspec.Export(pools))
 		},
 	}
-	a.addTargetFlags(command)
+	target.addFlags(command)
 	return command
 }

@@ -9,8 +9,10 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/aksrotate/aksrotate/internal/render"
+	"github.com/aksrotate/aksrotate/internal/settings"
 )
 
 // Exit codes.
@@ -28,11 +30,13 @@ var ErrInterrupted = render.ErrInterrupted
 // app is one invocation.
 type app struct {
 	terminal *render.Terminal
-	options  options
+	output   outputOptions
+	// detailedExitCode is --detailed-exitcode.
+	detailedExitCode bool
 	// document is the result. It stays nil for commands that print something else, such as help.
 	document *render.Document
 	// sources says where each setting that has a value came from.
-	sources map[string]source
+	sources map[string]settings.Source
 }
 
 // Main runs the program and returns its exit code.
@@ -46,7 +50,7 @@ func Main(ctx context.Context, args []string, in io.Reader, out, errOut io.Write
 
 	if command, err := root.ExecuteContextC(ctx); err != nil {
 		if a.sources == nil {
-			a.salvageFormat(root, args)
+			a.findOutputFlags(root, args)
 		}
 		if cause := context.Cause(ctx); errors.Is(cause, ErrInterrupted) {
 			err = cause
@@ -63,7 +67,7 @@ func Main(ctx context.Context, args []string, in io.Reader, out, errOut io.Write
 		return ExitOK
 	}
 	a.terminal.Result(a.document)
-	return exitCode(a.document, a.options.detailedExitCode)
+	return exitCode(a.document, a.detailedExitCode)
 }
 
 func exitCode(d *render.Document, detailed bool) int {
@@ -79,6 +83,13 @@ func exitCode(d *render.Document, detailed bool) int {
 	default:
 		return ExitOK
 	}
+}
+
+// addDetailedExitCode adds the flag that turns pending work into exit code 2.
+func (a *app) addDetailedExitCode(command *cobra.Command, group, when string) {
+	addFlags(command.Flags(), group, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&a.detailedExitCode, "detailed-exitcode", false, "exit 2 when "+when)
+	})
 }
 
 // start begins the command's document. Errors from here on are no longer mistakes in the command line.
@@ -118,15 +129,23 @@ part-way, resumable.`,
 	root.SetGlobalNormalizationFunc(normalizeFlag)
 	root.Flags().Bool("version", false, "print the version")
 	root.SetUsageFunc(printUsage)
-	a.addOutputFlags(root.PersistentFlags())
+	a.output.addFlags(root.PersistentFlags())
 	completeWith(root, "output", render.Formats())
 	completeWith(root, "progress", render.ProgressModes())
 	root.AddCommand(
-		a.newPlan(), a.newRotate(), a.newPromote(), a.newRetire(), a.newMigrate(),
-		a.newStatus(), a.newResume(), a.newRollback(), a.newExport(), a.newVersion(),
+		a.newPlan(),
+		a.newRotate(),
+		a.newPromote(),
+		a.newRetire(),
+		a.newMigrate(),
+		a.newStatus(),
+		a.newResume(),
+		a.newRollback(),
+		a.newExport(),
+		a.newVersion(),
 	)
 	for _, command := range root.Commands() {
-		command.Args = checkWords
+		command.Args = checkArguments
 	}
 	return root
 }

@@ -65,15 +65,21 @@ func TestAMistakeInTheCommandLineIsOneDocument(t *testing.T) {
 	requireUsageError(t, "plan", `"nonsense" is not a setting`)
 }
 
+// unreachable names a cluster on a local port that nothing listens on.
+const unreachable = "--subscription 11111111-1111-1111-1111-111111111111 -g a --cluster-name b --arm-endpoint https://127.0.0.1:1"
+
 func TestBadRunSettingsAreRefused(t *testing.T) {
 	isolate(t, "")
+	for _, name := range []string{"AZURE_TENANT_ID", "AZURE_CLIENT_ID", "AZURE_CLIENT_SECRET"} {
+		t.Setenv(name, "unused")
+	}
+	t.Setenv("AZURE_AUTHORITY_HOST", "https://127.0.0.1:1")
 	for _, flag := range []string{
 		"--singletons=keep", "--jobs=kill", "--max-in-flight=0", "--move-timeout=0", "--soak=-1s", "--move-max-count=-1",
 		"--lease-duration=1ms", "--state-namespace=A_B", "--wait-for=a=b=c", "--allow=all",
 	} {
 		name, _, _ := strings.Cut(flag, "=")
-		_, err := mustParse(t, "rotate "+flag).runSettings()
-		says(t, err, name)
+		requireUsageError(t, "plan -n a -c 1 -o json --progress json "+unreachable+" "+flag, name)
 	}
 }
 

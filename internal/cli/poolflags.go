@@ -16,21 +16,21 @@ import (
 // addPoolFlags derives a flag from each row of the property table.
 func addPoolFlags(command *cobra.Command) {
 	addFlags(command.Flags(), groupPool, func(flags *pflag.FlagSet) {
-		for _, property := range flagged() {
+		for _, property := range propertiesWithFlags() {
 			addPropertyFlag(flags, property)
 		}
-		flags.BoolP("update-cluster-autoscaler", "u", false, "accepted for az's sake; --min-count and --max-count are enough")
+		flags.BoolP("update-cluster-autoscaler", "u", false, "accepted as in az; --min-count and --max-count are enough")
 		flags.StringArray("set", nil, "set any other property, as `PATH=VALUE` with its ARM path")
 		flags.StringArray("unset", nil, "remove the property at an ARM `PATH`")
 	})
-	for _, property := range flagged() {
+	for _, property := range propertiesWithFlags() {
 		if values := property.Values(); len(values) > 0 {
 			completeWith(command, property.Flag, values)
 		}
 	}
 }
 
-func flagged() []pool.Property {
+func propertiesWithFlags() []pool.Property {
 	return slices.DeleteFunc(pool.Properties(), func(p pool.Property) bool { return p.Flag == "" })
 }
 
@@ -51,19 +51,19 @@ func addPropertyFlag(flags *pflag.FlagSet, property pool.Property) {
 	} else if property.Syntax.TakesFile() {
 		placeholder = "FILE"
 	}
-	flags.VarP(&words{placeholder: placeholder}, property.Flag, property.Short, help)
+	flags.VarP(&rawValues{placeholder: placeholder}, property.Flag, property.Short, help)
 }
 
-// words collects what a flag was given, and leaves the reading to the property table.
-type words struct {
+// rawValues collects what a flag was given, and leaves the reading to the property table.
+type rawValues struct {
 	placeholder string
 	given       []string
 }
 
-func (w *words) String() string { return strings.Join(w.given, " ") }
-func (w *words) Type() string   { return w.placeholder }
+func (w *rawValues) String() string { return strings.Join(w.given, " ") }
+func (w *rawValues) Type() string   { return w.placeholder }
 
-func (w *words) Set(word string) error {
+func (w *rawValues) Set(word string) error {
 	w.given = append(w.given, word)
 	return nil
 }
@@ -101,14 +101,16 @@ func (a *app) flagEdits(flags *pflag.FlagSet, name string) ([]pool.Edit, error) 
 	if name == "set" || name == "unset" {
 		read := map[string]func(string, bool) ([]pool.Edit, error){"set": poolspec.SetEdits, "unset": poolspec.UnsetEdits}[name]
 		given, _ := flags.GetStringArray(name)
-		return collect(given, func(word string) ([]pool.Edit, error) { return read(word, a.options.apiVersion != "") })
+		return collect(given, func(word string) ([]pool.Edit, error) {
+			return read(word, flags.Lookup("api-version").Value.String() != "")
+		})
 	}
-	index := slices.IndexFunc(flagged(), func(p pool.Property) bool { return p.Flag == name || p.OffFlag == name })
+	index := slices.IndexFunc(propertiesWithFlags(), func(p pool.Property) bool { return p.Flag == name || p.OffFlag == name })
 	if index < 0 {
 		return nil, nil
 	}
-	property := flagged()[index]
-	value, hasWords := flags.Lookup(name).Value.(*words)
+	property := propertiesWithFlags()[index]
+	value, hasWords := flags.Lookup(name).Value.(*rawValues)
 	switch {
 	case !hasWords:
 		on, _ := flags.GetBool(name)

@@ -2,20 +2,21 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/rotate"
+	"github.com/aksrotate/aksrotate/internal/settings"
 )
 
 func (a *app) newStatus() *cobra.Command {
+	o := runOptions{settings: settings.Defaults()}
 	command := &cobra.Command{
 		Use:     "status",
 		Short:   "Show the last run and what is left of it",
 		Long:    "Status shows the last run's step, who holds the lock, what stopped the run and\nwhat it has left in the cluster. It writes nothing.",
 		Example: "  aksrotate status\n  aksrotate status --query status -o tsv",
 		RunE: func(command *cobra.Command, _ []string) error {
-			rotator, err := a.open(command, cluster.ID{})
+			rotator, err := a.open(command, &o, cluster.ID{})
 			if err != nil {
 				return err
 			}
@@ -26,28 +27,28 @@ func (a *app) newStatus() *cobra.Command {
 			return err
 		},
 	}
-	addFlags(command.Flags(), groupOutput, func(flags *pflag.FlagSet) {
-		flags.BoolVar(&a.options.detailedExitCode, "detailed-exitcode", false, "exit 2 when a run is unfinished")
-	})
-	a.addKubernetesFlags(command)
+	a.addDetailedExitCode(command, groupOutput, "a run is unfinished")
+	o.cluster.addFlags(command)
 	return command
 }
 
 func (a *app) newResume() *cobra.Command {
+	var o runOptions
 	command := &cobra.Command{
 		Use:     "resume",
 		Short:   "Carry on with an unfinished run",
 		Long:    "Resume carries on from the journal in the cluster, on any machine. The run keeps\nits settings, except those that are given again.",
 		Example: "  aksrotate resume\n  aksrotate resume --move-timeout 2h --yes",
 		RunE: func(command *cobra.Command, _ []string) error {
-			return a.execute(command, cluster.ID{}, (*rotate.Rotator).ProposeResume)
+			return a.execute(command, &o, cluster.ID{}, (*rotate.Rotator).ProposeResume)
 		},
 	}
-	a.addWriteFlags(command)
+	a.addRunFlags(command, &o)
 	return command
 }
 
 func (a *app) newRollback() *cobra.Command {
+	var o runOptions
 	command := &cobra.Command{
 		Use:   "rollback",
 		Short: "Undo the last run",
@@ -56,9 +57,9 @@ the first delete it drains the new pool away. After it, it rotates back to the
 recorded settings.`,
 		Example: "  aksrotate rollback --dry-run\n  aksrotate rollback",
 		RunE: func(command *cobra.Command, _ []string) error {
-			return a.execute(command, cluster.ID{}, (*rotate.Rotator).ProposeRollback)
+			return a.execute(command, &o, cluster.ID{}, (*rotate.Rotator).ProposeRollback)
 		},
 	}
-	a.addWriteFlags(command)
+	a.addRunFlags(command, &o)
 	return command
 }

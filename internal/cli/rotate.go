@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -21,25 +20,30 @@ import (
 
 // rotateOptions are the flags of plan and rotate.
 type rotateOptions struct {
-	pool, newName, tempName           string
-	hashName, recreate, letAKSRoll    bool
-	poolsFile, terraformPlan, savedAs string
+	run      runOptions
+	capacity capacityOptions
+
+	pool, newName, tempName             string
+	hashName, recreate, letAKSRoll      bool
+	poolsFile, terraformPlan, savedPlan string
 }
 
 func (a *app) newPlan() *cobra.Command {
-	command := a.newRotation(true)
+	o := rotateOptions{run: runOptions{dryRun: true}}
+	command := a.newRotation(&o)
 	command.Use, command.Short = "plan", "Show what a rotation would do, and change nothing"
 	command.Long = `Plan prints each change with its effect, the steps, and what would go wrong.
 It writes nothing, to Azure or to Kubernetes.`
 	command.Example = `  aksrotate plan --pool default --vm-size Standard_D8s_v5
   aksrotate plan --pool default --zones 1 2 3 -o json > saved.json
   aksrotate plan --terraform-plan tf.json --detailed-exitcode`
-	a.addRunFlags(command)
+	a.addPlanFlags(command, &o.run)
 	return command
 }
 
 func (a *app) newRotate() *cobra.Command {
-	command := a.newRotation(false)
+	var o rotateOptions
+	command := a.newRotation(&o)
 	command.Use, command.Short = "rotate", "Change pools, in place or by replacing them"
 	command.Long = `Rotate prints the plan, asks, and carries it out. Settings that are not named
 stay as they are. If it is stopped or killed, the same command carries on.`
@@ -47,23 +51,17 @@ stay as they are. If it is stopped or killed, the same command carries on.`
   aksrotate rotate --pool apps --kubelet-config kubelet.json --batch-size 4
   aksrotate rotate --pool apps --labels team=shop tier=web --yes
   aksrotate rotate -f pools.yaml`
-	a.addWriteFlags(command)
+	a.addRunFlags(command, &o.run)
 	return command
 }
 
-func (a *app) newRotation(planOnly bool) *cobra.Command {
-	var o rotateOptions
-	command := &cobra.Command{
-		RunE: func(command *cobra.Command, _ []string) error {
-			a.options.dryRun = a.options.dryRun || planOnly
-			return a.runRotation(command, o)
-		},
-	}
+func (a *app) newRotation(o *rotateOptions) *cobra.Command {
+	command := &cobra.Command{RunE: func(command *cobra.Command, _ []string) error { return a.runRotation(command, o) }}
 	addFlags(command.Flags(), groupRequest, func(flags *pflag.FlagSet) {
 		flags.StringVarP(&o.pool, "pool", "n", "", "`NAME` of the pool to change (also --name)")
 		flags.StringVarP(&o.poolsFile, "file", "f", "", "YAML or JSON `FILE` of several pools; - for stdin")
 		flags.StringVar(&o.terraformPlan, "terraform-plan", "", "`FILE` from terraform show -json to take the changes from")
-		flags.StringVar(&o.savedAs, "plan", "", "`FILE` from aksrotate plan -o json to run exactly")
+		flags.StringVar(&o.savedPlan, "plan", "", "`FILE` from aksrotate plan -o json to run exactly")
 		flags.StringVar(&o.newName, "new-name", "", "`NAME` for the new pool, which saves the second move")
 		flags.BoolVar(&o.hashName, "hash-name", false, "like --new-name, with a suffix derived from the settings")
 		flags.StringVar(&o.tempName, "temp-name", "", "`NAME` for the temporary pool")
@@ -71,19 +69,20 @@ func (a *app) newRotation(planOnly bool) *cobra.Command {
 		flags.BoolVar(&o.letAKSRoll, "let-aks-roll", false, "have AKS roll the nodes for a version or image change")
 	})
 	addPoolFlags(command)
-	a.addCapacityFlags(command)
-	a.completePools(command, "pool")
+	o.capacity.addFlags(command)
+	a.completePools(command, &o.run.cluster.azure, "pool")
 	return command
 }
 
-func (a *app) runRotation(command *cobra.Command, o rotateOptions) error {
+func (a *app) runRotation(command *cobra.Command, o *rotateOptions) error {
 	if err := checkRotationFlags(command.Flags()); err != nil {
 		return err
 	}
-	if o.savedAs != "" {
-		return a.runSaved(command, o.savedAs)
+	if o.savedPlan != "" {
+		return a.runSaved(command, &o.run, o.savedPlan)
 	}
-	request, err := a.withCapacity(plan.Request{Command: plan.Rotate, LetAKSRoll: o.letAKSRoll})
+	request := plan.Request{Command: plan.Rotate, LetAKSRoll: o.letAKSRoll}
+	err := o.capacity.applyTo(&request)
 	if err != nil {
 		return err
 	}
@@ -92,7 +91,7 @@ func (a *app) runRotation(command *cobra.Command, o rotateOptions) error {
 	case o.poolsFile != "":
 		err = a.fromPoolsFile(&request, o.poolsFile)
 	case o.terraformPlan != "":
-		named, err = a.fromTerraform(&request, o.terraformPlan)
+		named, err = a.fromTerraform(&request, &o.run.cluster.azure, o.terraformPlan)
 	default:
 		err = a.fromFlags(&request, command.Flags(), o)
 	}
@@ -104,11 +103,8 @@ func (a *app) runRotation(command *cobra.Command, o rotateOptions) error {
 			request.Pools[i].TempName = poolName(o.tempName)
 		}
 	}
-	return a.execute(command, named, proposing(request))
+	return a.execute(command, &o.run, named, proposing(request))
 }
-
-// poolName takes a name in any letter case, as ARM does. Pools have only lower-case names.
-func poolName(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
 func changedAmong(flags *pflag.FlagSet, names ...string) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return !flags.Changed(name) })
@@ -140,7 +136,7 @@ func checkRotationFlags(flags *pflag.FlagSet) error {
 	return nil
 }
 
-func (a *app) fromFlags(request *plan.Request, flags *pflag.FlagSet, o rotateOptions) error {
+func (a *app) fromFlags(request *plan.Request, flags *pflag.FlagSet, o *rotateOptions) error {
 	edits, err := a.poolEdits(flags)
 	if err != nil {
 		return err
@@ -164,14 +160,14 @@ func (a *app) fromPoolsFile(request *plan.Request, path string) error {
 }
 
 // fromTerraform also returns the plan's cluster, if it has just one.
-func (a *app) fromTerraform(request *plan.Request, path string) (named cluster.ID, err error) {
+func (a *app) fromTerraform(request *plan.Request, o *azureOptions, path string) (named cluster.ID, err error) {
 	inFile := func(err error) error { return fmt.Errorf("--terraform-plan %s: %w", path, err) }
 	text, err := a.readText(path, terraformLimit)
 	if err != nil {
 		return named, inFile(err)
 	}
 	// A plan may be large, so it is searched for its cluster only when the settings leave a gap.
-	if given, _ := a.named(); given.Subscription == "" || given.ResourceGroup == "" || given.Name == "" {
+	if given, _ := a.givenTarget(o); given.Subscription == "" || given.ResourceGroup == "" || given.Name == "" {
 		clusters, err := terraform.Clusters(text)
 		if err != nil {
 			return named, inFile(err)
@@ -180,7 +176,7 @@ func (a *app) fromTerraform(request *plan.Request, path string) (named cluster.I
 			named = clusters[0]
 		}
 	}
-	_, target, err := a.connectAzure(named)
+	_, target, err := a.connectAzure(o, named)
 	if err != nil {
 		return named, err
 	}
@@ -195,7 +191,7 @@ func (a *app) fromTerraform(request *plan.Request, path string) (named cluster.I
 	return named, nil
 }
 
-func (a *app) runSaved(command *cobra.Command, path string) error {
+func (a *app) runSaved(command *cobra.Command, o *runOptions, path string) error {
 	var saved *rotate.SavedPlan
 	text, err := a.readText(path, savedPlanLimit)
 	if err == nil {
@@ -204,7 +200,7 @@ func (a *app) runSaved(command *cobra.Command, path string) error {
 	if err != nil {
 		return fmt.Errorf("--plan %s: %w", path, err)
 	}
-	return a.execute(command, saved.Cluster, func(rotator *rotate.Rotator, ctx context.Context) (*rotate.Proposal, error) {
+	return a.execute(command, o, saved.Cluster, func(rotator *rotate.Rotator, ctx context.Context) (*rotate.Proposal, error) {
 		return rotator.ProposeSaved(ctx, saved)
 	})
 }

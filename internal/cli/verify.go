@@ -10,14 +10,14 @@ import (
 )
 
 // verifier runs --verify-cmd. Names reach it in the environment, never in its text.
-func (a *app) verifier() func(context.Context, rotate.Deletion) error {
-	if isBlank(a.options.verifyCmd) {
+func (a *app) verifier(commandLine string) func(context.Context, rotate.Deletion) error {
+	if isBlank(commandLine) {
 		return nil
 	}
 	return func(ctx context.Context, deletion rotate.Deletion) error {
 		output := a.terminal.Log()
 		defer func() { _ = output.Close() }()
-		command := shellCommand(ctx, a.options.verifyCmd)
+		command := shellCommand(ctx, commandLine)
 		command.Stdout, command.Stderr, command.WaitDelay = output, output, 2*time.Second
 		command.Env = append(os.Environ(),
 			"AKSROTATE_VERIFY_POOL="+deletion.Pool,

@@ -1,10 +1,6 @@
 package render
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/aksrotate/aksrotate/internal/journal"
@@ -12,7 +8,6 @@ import (
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/preflight"
 	"github.com/aksrotate/aksrotate/internal/rotate"
-	"github.com/aksrotate/aksrotate/internal/terraform"
 )
 
 // SchemaVersion is the version of Document. Members are only ever added within one.
@@ -34,33 +29,82 @@ const (
 	Idle    Status = "idle"
 )
 
-// Document is the result of a command, and the public JSON.
+// Document is the result of a command, and the public JSON. Its structs are all defined in
+// this package, so that a change elsewhere cannot change what scripts read.
 type Document struct {
 	SchemaVersion int    `json:"schemaVersion"`
 	Status        Status `json:"status"`
 	Command       string `json:"command,omitempty"`
 	// Cluster is the resource id.
-	Cluster  string              `json:"cluster,omitempty"`
-	Changes  []pool.Change       `json:"changes"`
-	Steps    []Step              `json:"steps"`
-	Findings []preflight.Finding `json:"findings"`
+	Cluster  string    `json:"cluster,omitempty"`
+	Changes  []Change  `json:"changes"`
+	Steps    []Step    `json:"steps"`
+	Findings []Finding `json:"findings"`
 
-	Pools     []Pool               `json:"pools,omitempty"`
-	Forecasts []preflight.Forecast `json:"forecasts,omitempty"`
-	Nodes     *Nodes               `json:"nodes,omitempty"`
-	Notes     []string             `json:"notes,omitempty"`
-	Terraform []terraform.Handover `json:"terraform,omitempty"`
+	Pools     []Pool     `json:"pools,omitempty"`
+	Forecasts []Forecast `json:"forecasts,omitempty"`
+	Nodes     *Nodes     `json:"nodes,omitempty"`
+	Notes     []string   `json:"notes,omitempty"`
+	Terraform []Handover `json:"terraform,omitempty"`
 
-	Run       *Run              `json:"run,omitempty"`
-	Lock      *journal.Holder   `json:"lock,omitempty"`
-	Leftovers []rotate.Leftover `json:"leftovers,omitempty"`
-	Pods      *Pods             `json:"pods,omitempty"`
-	Egress    *journal.Egress   `json:"egress,omitempty"`
+	Run       *Run       `json:"run,omitempty"`
+	Lock      *Lock      `json:"lock,omitempty"`
+	Leftovers []Leftover `json:"leftovers,omitempty"`
+	Pods      *Pods      `json:"pods,omitempty"`
+	Egress    *Egress    `json:"egress,omitempty"`
 
 	Version string `json:"version,omitempty"`
 	// SavedPlan is what --plan reads. Its inside is not for scripts.
 	SavedPlan *rotate.SavedPlan `json:"savedPlan,omitempty"`
 	Error     *Error            `json:"error,omitempty"`
+}
+
+// Change is one property of a pool that differs. From and To are nil when it is unset.
+type Change struct {
+	Pool     string      `json:"pool"`
+	Property string      `json:"property"`
+	From     any         `json:"from"`
+	To       any         `json:"to"`
+	Effect   pool.Effect `json:"effect"`
+	Reason   string      `json:"reason"`
+}
+
+// Finding is one thing that would, or might, go wrong.
+type Finding struct {
+	ID       string             `json:"id"`
+	Severity preflight.Severity `json:"severity"`
+	// Object is NAMESPACE/NAME or NAME, as --allow ID=OBJECT takes it.
+	Object  string `json:"object"`
+	Kind    string `json:"kind"`
+	Reason  string `json:"reason"`
+	Fix     string `json:"fix"`
+	Allowed bool   `json:"allowed"`
+}
+
+func (f Finding) blocks() bool { return f.Severity == preflight.Block && !f.Allowed }
+
+// Forecast is how one workload will move.
+type Forecast struct {
+	// Workload is NAMESPACE/NAME.
+	Workload string `json:"workload"`
+	Kind     string `json:"kind"`
+	Method   string `json:"method"`
+	Pods     int    `json:"pods"`
+	Moves    int    `json:"moves"`
+	Down     bool   `json:"down"`
+	Detail   string `json:"detail,omitempty"`
+}
+
+// Handover is one way to bring Terraform in line with a changed pool.
+type Handover struct {
+	Pool        string   `json:"pool"`
+	If          string   `json:"if,omitempty"`
+	Instruction string   `json:"instruction"`
+	HCL         []string `json:"hcl,omitempty"`
+	Commands    []string `json:"commands,omitempty"`
+	Notes       []string `json:"notes,omitempty"`
+	// lines are the same as text.
+	lines []string
 }
 
 // Step is one step of the plan.
@@ -105,6 +149,27 @@ type Run struct {
 	NameMissing string `json:"nameMissing,omitempty"`
 }
 
+// Lock is who holds the Lease that keeps runs apart.
+type Lock struct {
+	Identity  string    `json:"identity"`
+	Since     time.Time `json:"since"`
+	RenewedAt time.Time `json:"renewedAt"`
+	Expired   bool      `json:"expired"`
+}
+
+// Leftover is something that a finished run would have removed or put back.
+type Leftover struct {
+	Kind   string `json:"kind"`
+	Name   string `json:"name"`
+	Detail string `json:"detail"`
+}
+
+// Egress is the cluster's outbound addresses before and after a migration.
+type Egress struct {
+	Before []string `json:"before"`
+	After  []string `json:"after"`
+}
+
 // Pods sums up the drains of this invocation.
 type Pods struct {
 	Evicted   int `json:"evicted"`
@@ -117,112 +182,6 @@ type Pods struct {
 func NewDocument(command string, status Status) *Document {
 	return &Document{
 		SchemaVersion: SchemaVersion, Command: command, Status: status,
-		Changes: []pool.Change{}, Steps: []Step{}, Findings: []preflight.Finding{},
-	}
-}
-
-// AddProposal fills in a plan that has not been run.
-func (d *Document) AddProposal(proposal *rotate.Proposal) {
-	d.addPlan(proposal.Plan)
-	d.Findings = append(d.Findings, proposal.Report.Findings...)
-	d.Forecasts, d.Terraform, d.SavedPlan = proposal.Report.Forecasts, proposal.Handovers(nil), proposal.Saved()
-	switch {
-	case proposal.Report.Blocked():
-		d.Status = Blocked
-	case proposal.Pending():
-		d.Status = Planned
-	default:
-		d.Status = NoChanges
-	}
-	if len(d.Steps) > 0 {
-		d.Nodes = &Nodes{Now: proposal.Nodes(), Peak: proposal.PeakNodes}
-	}
-	if proposal.Resumes {
-		d.addRecord(proposal.Last)
-	}
-}
-
-// AddOutcome fills in how far the run of a proposal got.
-func (d *Document) AddOutcome(proposal *rotate.Proposal, outcome rotate.Outcome) {
-	d.Status, d.SavedPlan = Failed, nil
-	if outcome.Record == nil {
-		return
-	}
-	d.addRecord(outcome.Record)
-	d.Pods = &Pods{outcome.Pods.Evicted, outcome.Pods.Restarted, outcome.Pods.Refused, outcome.Pods.Throttled}
-	switch {
-	case outcome.Record.Phase == journal.Done:
-		d.Status, d.Terraform = Done, proposal.Handovers(outcome.Record.Seen)
-	case outcome.Record.Unfinished():
-		d.Status = Stopped
-	}
-}
-
-func (d *Document) blockers() []preflight.Finding {
-	return slices.DeleteFunc(slices.Clone(d.Findings), func(f preflight.Finding) bool { return !f.Blocks() })
-}
-
-// ran reports whether this invocation started to carry out a plan.
-func (d *Document) ran() bool { return d.Pods != nil }
-
-// AddStatus fills in the last run and what is left of it.
-func (d *Document) AddStatus(status *rotate.Status) {
-	d.Status, d.Lock, d.Leftovers = Idle, status.Holder, status.Leftovers
-	if status.Record == nil {
-		return
-	}
-	d.addPlan(status.Record.Plan)
-	d.addRecord(status.Record)
-	if status.Record.Unfinished() {
-		d.Status = Stopped
-	}
-	if status.Holder != nil && !status.Holder.Expired {
-		d.Status = Running
-	}
-}
-
-func (d *Document) addPlan(p *plan.Plan) {
-	d.Changes, d.Notes = append(d.Changes, p.Changes...), p.Notes
-	for i, step := range p.Steps {
-		d.Steps = append(d.Steps, Step{Number: i + 1, Kind: step.Kind, Pool: step.Pool, To: step.To, Description: step.Description, NoWayBack: step.NoWayBack})
-	}
-	for _, target := range p.Targets {
-		summary := Pool{Name: target.Name, Action: target.Action, TempName: target.TempName, Carried: target.Carried}
-		if target.Renamed() {
-			summary.NewName = target.After.Name
-		}
-		d.Pools = append(d.Pools, summary)
-	}
-}
-
-func (d *Document) addRecord(record *journal.Record) {
-	for i := range d.Steps {
-		d.Steps[i].Done = i < record.Step
-	}
-	d.Egress = record.Egress
-	d.Run = &Run{
-		ID: record.Run, Request: record.Plan.Request.String(), Phase: record.Phase, Holder: record.Holder,
-		StartedAt: record.StartedAt, UpdatedAt: record.UpdatedAt, Blocker: record.Blocker,
-	}
-	if step, more := record.Current(); more && record.Unfinished() {
-		d.Run.Step, d.Run.NameMissing = record.Step+1, record.NameMissing(step)
-	}
-}
-
-// ReadSavedPlan reads the document that plan -o json printed.
-func ReadSavedPlan(text []byte) (*rotate.SavedPlan, error) {
-	var document struct {
-		SavedPlan *rotate.SavedPlan `json:"savedPlan"`
-	}
-	const fix = "give the whole output of aksrotate plan -o json"
-	// A newer format need not fit these types, and Validate says what to do about it.
-	err := json.Unmarshal(text, &document)
-	switch saved := document.SavedPlan; {
-	case err != nil && (saved == nil || saved.Version <= rotate.SavedPlanVersion):
-		return nil, fmt.Errorf("%w: %s", err, fix)
-	case saved == nil:
-		return nil, errors.New("it holds no saved plan: " + fix)
-	default:
-		return saved, saved.Validate()
+		Changes: []Change{}, Steps: []Step{}, Findings: []Finding{},
 	}
 }

@@ -26,7 +26,7 @@ func TestTheMostParticularCodeWins(t *testing.T) {
 		{errors.Join(rotate.ErrTimeout, quota), Error{Code: "azure", AzureCode: "QuotaExceeded", RequestID: "r1"}},
 		{&azure.Error{Class: azure.Unauthenticated}, Error{Code: "sign-in"}},
 		{errors.Join(drain.ErrHalted, journal.ErrLost), Error{Code: "lock-lost"}},
-		{&drain.StalledError{Waiting: []string{"a budget"}}, Error{Code: "stalled", Waiting: []string{"a budget"}}},
+		{&drain.StalledError{Waiting: []string{"a PDB"}}, Error{Code: "stalled", Waiting: []string{"a PDB"}}},
 		{&journal.HeldError{}, Error{Code: "locked"}},
 	} {
 		err := fmt.Errorf("do it: %w", c.err)

@@ -22,8 +22,8 @@ func (p *page) item(marker, text string, attributes ...color.Attribute) {
 	lead := p.stream.paint(clean(marker), attributes...)
 	for paragraph := range strings.SplitSeq(strings.TrimRight(text, "\n"), "\n") {
 		paragraph = clean(paragraph)
-		if room := p.stream.width() - len(indent) - 1; room > 10 && !strings.HasPrefix(paragraph, " ") {
-			paragraph = wordwrap.WrapString(paragraph, uint(room))
+		if columns := p.stream.width() - len(indent) - 1; columns > 10 && !strings.HasPrefix(paragraph, " ") {
+			paragraph = wordwrap.WrapString(paragraph, uint(columns))
 		}
 		for line := range strings.SplitSeq(paragraph, "\n") {
 			p.text.WriteString(strings.TrimRight(lead+line, " ") + "\n")

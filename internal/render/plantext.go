@@ -94,7 +94,7 @@ func (p *page) pool(d *Document, index int) {
 	}
 }
 
-func (p *page) change(change pool.Change, action plan.Action) {
+func (p *page) change(change Change, action plan.Action) {
 	from, fromIsMap := change.From.(map[string]any)
 	to, toIsMap := change.To.(map[string]any)
 	if fromIsMap || toIsMap {
@@ -112,7 +112,7 @@ func (p *page) change(change pool.Change, action plan.Action) {
 	switch {
 	case action == plan.ActionAdd:
 	case change.Effect == pool.Roll && action == plan.ActionReplace && change.Property != pool.Type:
-		p.item("          # ", effects[change.Effect]+": "+change.Reason+", with no care for workloads that lack a budget, so the pool is replaced instead", color.Faint)
+		p.item("          # ", effects[change.Effect]+": "+change.Reason+", with no care for workloads that lack a PDB, so the pool is replaced instead", color.Faint)
 	default:
 		p.item("          # ", effects[change.Effect]+": "+change.Reason, color.Faint)
 	}
@@ -149,13 +149,13 @@ func (p *page) steps(d *Document) {
 }
 
 // forecasts lists what is out of the ordinary, and sums up the rest once it would fill the screen.
-func (p *page) forecasts(forecasts []preflight.Forecast) {
+func (p *page) forecasts(forecasts []Forecast) {
 	const listed = 12
 	if len(forecasts) == 0 {
 		return
 	}
 	p.heading("Workloads")
-	ordinary := func(f preflight.Forecast) bool { return !f.Down && f.Detail == "" }
+	ordinary := func(f Forecast) bool { return !f.Down && f.Detail == "" }
 	shown := forecasts
 	if len(forecasts) > listed {
 		shown = slices.DeleteFunc(slices.Clone(forecasts), ordinary)
@@ -180,11 +180,11 @@ func (p *page) forecasts(forecasts []preflight.Forecast) {
 	}
 }
 
-func title(f preflight.Finding) string {
+func title(f Finding) string {
 	return strings.TrimSpace(f.ID + ": " + f.Kind + " " + f.Object)
 }
 
-func (p *page) findings(findings []preflight.Finding) {
+func (p *page) findings(findings []Finding) {
 	if len(findings) == 0 {
 		return
 	}

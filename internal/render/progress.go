@@ -43,6 +43,22 @@ const (
 	heartbeat = time.Minute
 )
 
+// Event is one line of --progress json.
+type Event struct {
+	Time    time.Time        `json:"time"`
+	Type    rotate.EventType `json:"type"`
+	Step    int              `json:"step,omitempty"`
+	Steps   int              `json:"steps,omitempty"`
+	Message string           `json:"message"`
+	Done    int              `json:"done,omitempty"`
+	Total   int              `json:"total,omitempty"`
+	Waiting []string         `json:"waiting,omitempty"`
+}
+
+func newEvent(now time.Time, e rotate.Event) Event {
+	return Event{Time: now.UTC(), Type: e.Type, Step: e.Step, Steps: e.Steps, Message: e.Message, Done: e.Done, Total: e.Total, Waiting: e.Waiting}
+}
+
 // progress is the activity under way.
 type progress struct {
 	step      rotate.Event
@@ -86,7 +102,7 @@ func (t *Terminal) begin(event rotate.Event) {
 	state.current = event
 	state.current.Type = rotate.Progress
 	if !t.spins() {
-		// Every pod and node is waited for at first. That is news only if it lasts.
+		// At first every pod and node is waited for, so that is printed only if it lasts.
 		if event.Total > 0 && t.options.Progress != ProgressJSON {
 			event.Waiting = nil
 		}
@@ -159,10 +175,7 @@ func (t *Terminal) print(event rotate.Event) {
 	elapsed := now.Sub(state.stepStart).Round(time.Second)
 	switch {
 	case t.options.Progress == ProgressJSON:
-		text.text.WriteString(compactJSON(struct {
-			Time time.Time `json:"time"`
-			rotate.Event
-		}{now.UTC(), event}) + "\n")
+		text.text.WriteString(compactJSON(newEvent(now, event)) + "\n")
 	case event.Type == eventLog:
 		text.text.WriteString(clean(event.Message) + "\n")
 	case event.Type == rotate.Warning && (t.spins() || t.options.Progress == ProgressNone):

@@ -78,7 +78,7 @@ func planned() *Document {
 		{Name: "default", Action: plan.ActionReplace, TempName: "spare", Carried: []string{"newSetting"}},
 		{Name: "apps", Action: plan.ActionUpdate},
 	}
-	d.Changes = []pool.Change{
+	d.Changes = []Change{
 		{Pool: "default", Property: "orchestratorVersion", From: "1.33.5", To: "1.34.3", Effect: pool.Roll, Reason: "AKS would drain and reimage every node"},
 		{Pool: "default", Property: "availabilityZones", To: []any{"1", "2"}, Effect: pool.Replace, Reason: "Azure cannot change it on an existing pool"},
 		{
@@ -91,11 +91,11 @@ func planned() *Document {
 		{Number: 2, Kind: plan.Delete, Pool: "default", Description: "Check that pool default is empty, and delete it", NoWayBack: true},
 		{Number: 3, Kind: plan.Create, Pool: "default", Description: "Create pool default"},
 	}
-	d.Forecasts = []preflight.Forecast{
+	d.Forecasts = []Forecast{
 		{Workload: "shop/db", Kind: "StatefulSet", Method: "evict", Pods: 1, Moves: 2, Down: true, Detail: "it has one replica"},
 		{Workload: "shop/web", Kind: "Deployment", Method: "evict", Pods: 6, Moves: 2},
 	}
-	d.Findings = []preflight.Finding{
+	d.Findings = []Finding{
 		{ID: "unmanaged-pod", Severity: preflight.Block, Kind: "Pod", Object: "shop/debug", Reason: "Nothing would create it again.", Allowed: true},
 		{ID: "downtime", Severity: preflight.Warn, Kind: "StatefulSet", Object: "shop/db", Reason: "It will be down.", Fix: "Add a replica, or run:\n  kubectl scale"},
 	}
@@ -118,8 +118,8 @@ func reaching(command string, status Status, phase journal.Phase, done int) *Doc
 
 func finished() *Document {
 	d := reaching("rotate", Done, journal.Done, 3)
-	d.Pods, d.Egress = &Pods{Evicted: 14, Restarted: 1}, &journal.Egress{Before: []string{"192.0.2.1"}}
-	d.Terraform = []terraform.Handover{{Pool: "default", Instruction: "set in its block", HCL: []string{`zones = ["1", "2"]`}}}
+	d.Pods, d.Egress = &Pods{Evicted: 14, Restarted: 1}, &Egress{Before: []string{"192.0.2.1"}}
+	d.Terraform = []Handover{newHandover(terraform.Handover{Pool: "default", Instruction: "set in its block", HCL: []string{`zones = ["1", "2"]`}})}
 	return d
 }
 
@@ -131,8 +131,8 @@ func blockedPlan() *Document {
 
 func killed() *Document {
 	d := reaching("status", Stopped, journal.Running, 2)
-	d.Lock = &journal.Holder{Identity: "ci/pid-7", RenewedAt: noon, Expired: true}
-	d.Leftovers = []rotate.Leftover{{Kind: "pool", Name: "spare", Detail: "created by the run"}}
+	d.Lock = &Lock{Identity: "ci/pid-7", RenewedAt: noon, Expired: true}
+	d.Leftovers = []Leftover{{Kind: "pool", Name: "spare", Detail: "created by the run"}}
 	return d
 }
 

@@ -44,7 +44,7 @@ func (p *page) done(d *Document) {
 		} else {
 			p.gap()
 		}
-		p.item("", strings.Join(handover.Lines(), "\n"))
+		p.item("", strings.Join(handover.lines, "\n"))
 	}
 }
 

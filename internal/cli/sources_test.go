@@ -9,17 +9,18 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
-	"github.com/aksrotate/aksrotate/internal/journal"
 	"github.com/aksrotate/aksrotate/internal/render"
+	"github.com/aksrotate/aksrotate/internal/settings"
 )
 
 func same[T any](t *testing.T, want, got T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmp.AllowUnexported(options{})); diff != "" {
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -63,12 +64,14 @@ func parse(t *testing.T, args ...string) (*app, *pflag.FlagSet, error) {
 	return a, command.Flags(), a.loadSettings(root, command.Flags())
 }
 
-func mustParse(t *testing.T, line string) *app {
+// parseInto reads a command line into options that the test holds.
+func parseInto(t *testing.T, o *runOptions, line string) *app {
 	t.Helper()
-	a, _, err := parse(t, strings.Fields(line)...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	a := &app{terminal: render.NewTerminal(strings.NewReader(""), io.Discard, io.Discard, os.Getenv)}
+	root, command := a.newRoot(), &cobra.Command{}
+	a.addRunFlags(command, o)
+	same(t, nil, command.ParseFlags(strings.Fields(line)))
+	same(t, nil, a.loadSettings(root, command.Flags()))
 	return a
 }
 
@@ -81,14 +84,21 @@ func TestAVersion1ConfigFileIsReadAsWrittenHoweverItIsSaved(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(plain, "\n", "\r\n"))
 	for _, variant := range []string{plain, "\ufeff" + plain, utf16, "---\n" + plain + "---\n", strings.Replace(plain, "soak:", "Soak:", 1)} {
 		isolate(t, variant)
-		same(t, options{
-			subscription: "Shop Production", resourceGroup: "010", clusterName: "1.10", cloud: "AzureUSGovernment",
-			armEndpoint: "https://127.0.0.1:1", caBundle: "ca.pem", apiVersion: "2026-09-01",
-			admin: true, kubeconfig: "kube/config", context: "shop-admin", stateNamespace: "operations",
-			batchSize: "25%", moveMaxCount: 12, maxInFlight: 20, moveTimeout: 90 * time.Minute, soak: 5 * time.Minute, leaseDuration: 45 * time.Second,
-			singletons: "evict", jobs: "evict", waitFor: []string{"app in (export, import)", "tier=batch"}, verifyCmd: "curl --fail https://shop.example/health",
-			output: "table", progress: "plain", verbose: true, debug: true,
-		}, mustParse(t, "rotate").options)
+		want := map[string]string{
+			"subscription": "Shop Production", "resource-group": "010", "cluster-name": "1.10", "cluster-id": "", "cloud": "AzureUSGovernment",
+			"arm-endpoint": "https://127.0.0.1:1", "ca-bundle": "ca.pem", "api-version": "2026-09-01",
+			"admin": "true", "kubeconfig": "kube/config", "context": "shop-admin", "state-namespace": "operations",
+			"batch-size": "25%", "move-max-count": "12", "max-in-flight": "20", "move-timeout": "1h30m0s", "soak": "5m0s", "lease-duration": "45s",
+			"singletons": "evict", "jobs": "evict", "wait-for": "[app in (export, import) tier=batch]", "verify-cmd": "curl --fail https://shop.example/health",
+			"output": "table", "progress": "plain", "verbose": "true", "debug": "true",
+		}
+		a, flags, err := parse(t, "rotate")
+		same(t, nil, err)
+		got := map[string]string{}
+		for name := range a.sources {
+			got[name] = flags.Lookup(name).Value.String()
+		}
+		same(t, want, got)
 	}
 }
 
@@ -122,32 +132,30 @@ func TestAFlagBeatsTheEnvironmentWhichBeatsTheFile(t *testing.T) {
 	t.Setenv("AKSROTATE_SOAK", "2s")
 	t.Setenv("AKSROTATE_MOVE_TIMEOUT", "2s")
 	t.Setenv("AKSROTATE_WAIT_FOR", "app in (a, b)")
-	choose, err := mustParse(t, "resume --soak 3s --allow quota").runSettings()
-	if err != nil {
-		t.Fatal(err)
-	}
+	var o runOptions
+	choices, err := parseInto(t, &o, "--soak 3s --allow quota").choices(&o)
+	same(t, nil, err)
 	// What nobody gives stays as the run had it.
-	settings := journal.Settings{Jobs: "evict", Singletons: "evict", Allow: []string{"locked"}}
-	choose(&settings)
-	same(t, journal.Settings{
+	same(t, settings.Settings{
 		Soak: 3 * time.Second, MoveTimeout: 2 * time.Second, MaxInFlight: 1, WaitFor: []string{"app in (a, b)"},
 		Jobs: "evict", Singletons: "evict", Allow: []string{"locked", "quota"},
-	}, settings)
+	}, choices.Over(settings.Settings{Jobs: "evict", Singletons: "evict", Allow: []string{"locked"}}))
 }
 
 func TestTheStrongerOfAClusterIDAndAPartWins(t *testing.T) {
 	const subscription = "11111111-1111-1111-1111-111111111111"
 	const id = "/subscriptions/" + subscription + "/resourceGroups/rg/providers/Microsoft.ContainerService/managedClusters/prod"
+	var o runOptions
 	for _, c := range []struct{ config, flags, want string }{
 		{"cluster-id: " + id, "", "prod"},
 		{"cluster-id: " + id, "--cluster-name test", "test"},
 		{"cluster-name: test", "--cluster-id " + id, "prod"},
 	} {
 		isolate(t, c.config)
-		named, err := mustParse(t, "status "+c.flags).named()
+		named, err := parseInto(t, &o, c.flags).givenTarget(&o.cluster.azure)
 		same(t, nil, err)
 		same(t, cluster.ID{Subscription: subscription, ResourceGroup: "rg", Name: c.want}, named)
 	}
-	_, err := mustParse(t, "status --cluster-name test --cluster-id "+id).named()
+	_, err := parseInto(t, &o, "--cluster-name test --cluster-id "+id).givenTarget(&o.cluster.azure)
 	says(t, err, "disagree")
 }

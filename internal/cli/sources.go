@@ -10,50 +10,30 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/aksrotate/aksrotate/internal/render"
+	"github.com/aksrotate/aksrotate/internal/settings"
 )
-
-// source is where a setting came from. A greater one wins.
-type source int
-
-const (
-	fromNowhere source = iota
-	fromFile
-	fromEnvironment
-	fromFlag
-)
-
-func environmentName(flag string) string {
-	return "AKSROTATE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-}
 
 // loadSettings gives each setting that has no flag its value from the environment or the config file.
 // It applies all that it can, so that its own error is printed in the format asked for.
 func (a *app) loadSettings(root *cobra.Command, flags *pflag.FlagSet) error {
 	file, err := a.readConfig(root)
 	problems := []error{err}
-	a.sources = map[string]source{}
+	a.sources = map[string]settings.Source{}
 	flags.VisitAll(func(flag *pflag.Flag) {
-		switch variable := environmentName(flag.Name); {
+		switch variable := settings.EnvironmentName(flag.Name); {
 		case flag.Changed:
-			a.sources[flag.Name] = fromFlag
+			a.sources[flag.Name] = settings.FromFlag
 		case !isSetting(flag):
 		case os.Getenv(variable) != "":
-			a.sources[flag.Name] = fromEnvironment
+			a.sources[flag.Name] = settings.FromEnvironment
 			problems = append(problems, set(flag, variable, os.Getenv(variable)))
 		case file.IsSet(flag.Name):
-			a.sources[flag.Name] = fromFile
+			a.sources[flag.Name] = settings.FromFile
 			problems = append(problems, set(flag, flag.Name+" in the config file", file.GetStringSlice(flag.Name)...))
 		}
 	})
-	o := a.options
-	return errors.Join(append(problems, a.terminal.Configure(render.Options{
-		Format: render.Format(strings.ToLower(o.output)), Progress: render.ProgressMode(strings.ToLower(o.progress)), Query: o.query,
-	}))...)
+	return errors.Join(append(problems, a.terminal.Configure(a.output.forTerminal()))...)
 }
-
-// isSetting reports whether the environment and the config file may also give a flag.
-func isSetting(flag *pflag.Flag) bool { return flag.Annotations[settingKey] != nil }
 
 func set(flag *pflag.Flag, origin string, values ...string) error {
 	if _, isList := flag.Value.(pflag.SliceValue); !isList && len(values) != 1 {
@@ -68,14 +48,12 @@ func set(flag *pflag.Flag, origin string, values ...string) error {
 	return nil
 }
 
-func (a *app) given(flag string) bool { return a.sources[flag] != fromNowhere }
-
-// salvageFormat finds the output settings in a command line that could not be parsed, so that even that is reported as JSON.
-func (a *app) salvageFormat(root *cobra.Command, args []string) {
+// findOutputFlags finds the output settings in a command line that could not be parsed, so that even that is reported as JSON.
+func (a *app) findOutputFlags(root *cobra.Command, args []string) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.ParseErrorsAllowlist.UnknownFlags = true
 	flags.SetOutput(io.Discard)
-	a.addOutputFlags(flags)
+	a.output.addFlags(flags)
 	// Left unknown, these would end the parsing or take the next word.
 	flags.BoolP("help", "h", false, "")
 	flags.BoolP("yes", "y", false, "")

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/aksrotate/aksrotate/internal/azure"
+	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/journal"
+	"github.com/aksrotate/aksrotate/internal/kube"
+)
+
+// clusterOptions say how to reach a cluster, both in Azure and in Kubernetes.
+type clusterOptions struct {
+	azure                               azureOptions
+	kubeconfig, context, stateNamespace string
+	admin                               bool
+}
+
+func (o *clusterOptions) addFlags(command *cobra.Command) {
+	o.azure.addFlags(command)
+	addSettings(command.Flags(), groupConnection, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&o.admin, "admin", false, "use the cluster's admin credentials")
+		flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` to use in place of credentials from Azure")
+		flags.StringVar(&o.context, "context", "", "`NAME` of the kubeconfig context to use")
+		flags.StringVar(&o.stateNamespace, "state-namespace", journal.DefaultNamespace, "`NAME` of the namespace for the journal and the lock")
+	})
+}
+
+// kubeConnector checks the options, and returns the function that connects once Azure has described the cluster.
+func (a *app) kubeConnector(o clusterOptions, client *azure.Client) (func(context.Context, cluster.Cluster) (*kube.Connection, error), error) {
+	if len(validation.IsDNS1123Label(o.stateNamespace)) > 0 {
+		return nil, fmt.Errorf("--state-namespace %q is not a namespace name", o.stateNamespace)
+	}
+	if o.admin && (o.kubeconfig != "" || o.context != "") {
+		// A kubeconfig from a stronger source needs no case here: with one, Azure is not asked for credentials.
+		switch own := max(a.sources["kubeconfig"], a.sources["context"]); {
+		case own == a.sources["admin"]:
+			return nil, errors.New("--admin takes credentials from Azure, so it cannot go with --kubeconfig or --context")
+		case own < a.sources["admin"]:
+			o.kubeconfig, o.context = "", ""
+		}
+	}
+	return func(ctx context.Context, target cluster.Cluster) (*kube.Connection, error) {
+		return kube.Connect(ctx, kube.Options{
+			Kubeconfig: o.kubeconfig, Context: o.context, Token: client.Token, UserAgent: userAgent(), Log: a.logger(),
+			FromAzure: func(ctx context.Context) ([]byte, error) { return client.Kubeconfig(ctx, o.admin) },
+		}, target)
+	}, nil
+}

@@ -1,0 +1,97 @@
+package render
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/aksrotate/aksrotate/internal/plan"
+	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/preflight"
+	"github.com/aksrotate/aksrotate/internal/rotate"
+	"github.com/aksrotate/aksrotate/internal/terraform"
+)
+
+// AddProposal fills in a plan that has not been run.
+func (d *Document) AddProposal(proposal *rotate.Proposal) {
+	d.addPlan(proposal.Plan)
+	d.Findings = convert(proposal.Report.Findings, newFinding)
+	d.Forecasts = convert(proposal.Report.Forecasts, newForecast)
+	d.Terraform = convert(proposal.Handovers(nil), newHandover)
+	d.SavedPlan = proposal.Saved()
+	switch {
+	case proposal.Report.Blocked():
+		d.Status = Blocked
+	case proposal.Pending():
+		d.Status = Planned
+	default:
+		d.Status = NoChanges
+	}
+	if len(d.Steps) > 0 {
+		d.Nodes = &Nodes{Now: proposal.Nodes(), Peak: proposal.PeakNodes}
+	}
+	if proposal.Resumes {
+		d.addRecord(proposal.Last)
+	}
+}
+
+func (d *Document) addPlan(p *plan.Plan) {
+	d.Changes, d.Notes = convert(p.Changes, newChange), p.Notes
+	for i, step := range p.Steps {
+		d.Steps = append(d.Steps, Step{Number: i + 1, Kind: step.Kind, Pool: step.Pool, To: step.To, Description: step.Description, NoWayBack: step.NoWayBack})
+	}
+	for _, target := range p.Targets {
+		summary := Pool{Name: target.Name, Action: target.Action, TempName: target.TempName, Carried: target.Carried}
+		if target.Renamed() {
+			summary.NewName = target.After.Name
+		}
+		d.Pools = append(d.Pools, summary)
+	}
+}
+
+func (d *Document) blockers() []Finding {
+	return slices.DeleteFunc(slices.Clone(d.Findings), func(f Finding) bool { return !f.blocks() })
+}
+
+func convert[From, To any](items []From, one func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = one(item)
+	}
+	return converted
+}
+
+func newChange(c pool.Change) Change {
+	return Change{Pool: c.Pool, Property: c.Property, From: c.From, To: c.To, Effect: c.Effect, Reason: c.Reason}
+}
+
+func newFinding(f preflight.Finding) Finding {
+	return Finding{ID: f.ID, Severity: f.Severity, Object: f.Object, Kind: f.Kind, Reason: f.Reason, Fix: f.Fix, Allowed: f.Allowed}
+}
+
+func newForecast(f preflight.Forecast) Forecast {
+	return Forecast{Workload: f.Workload, Kind: f.Kind, Method: f.Method, Pods: f.Pods, Moves: f.Moves, Down: f.Down, Detail: f.Detail}
+}
+
+func newHandover(h terraform.Handover) Handover {
+	return Handover{Pool: h.Pool, If: h.If, Instruction: h.Instruction, HCL: h.HCL, Commands: h.Commands, Notes: h.Notes, lines: h.Lines()}
+}
+
+// ReadSavedPlan reads the document that plan -o json printed.
+func ReadSavedPlan(text []byte) (*rotate.SavedPlan, error) {
+	var document struct {
+		SavedPlan *rotate.SavedPlan `json:"savedPlan"`
+	}
+	const fix = "give the whole output of aksrotate plan -o json"
+	// A newer format need not fit these types, and Validate says what to do about it.
+	err := json.Unmarshal(text, &document)
+	switch saved := document.SavedPlan; {
+	case err != nil && (saved == nil || saved.Version <= rotate.SavedPlanVersion):
+		return nil, fmt.Errorf("%w: %s", err, fix)
+	case saved == nil:
+		return nil, errors.New("it holds no saved plan: " + fix)
+	default:
+		return saved, saved.Validate()
+	}
+}
