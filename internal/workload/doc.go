@@ -4,7 +4,7 @@
 // checks and the drain all ask the same functions, so what the plan forecasts
 // is what the drain does.
 //
-// [NewIndex] groups pods into workloads and matches them to budgets and
+// [NewIndex] groups pods into workloads and matches them to PDBs and
 // webhooks. [Index.Decide] says how one pod leaves its node, [Index.Forecast]
 // sums that up for a workload, and [NewRoom] says where a pod could land.
 package workload

@@ -9,7 +9,7 @@ import (
 
 // Forecast is how one workload will move.
 type Forecast struct {
-	// Verdict is that of the most troublesome pod.
+	// Verdict is that of the pod whose move has the greatest impact.
 	Verdict
 	Workload *Workload
 	// Pods are those that have to leave.
@@ -28,7 +28,7 @@ func (x *Index) Forecast(leaves func(*corev1.Pod) bool, rules Rules, fits func(*
 			}
 		}
 		if len(forecast.Pods) > 0 {
-			x.considerAllPods(&forecast, rules)
+			x.addWorkloadRisks(&forecast, rules)
 			forecasts = append(forecasts, forecast)
 		}
 	}
@@ -37,15 +37,15 @@ func (x *Index) Forecast(leaves func(*corev1.Pod) bool, rules Rules, fits func(*
 
 func (f *Forecast) add(pod *corev1.Pod, verdict Verdict) {
 	down := f.Down || verdict.Down
-	if slices.Index(methodsByTrouble, verdict.Method) > slices.Index(methodsByTrouble, f.Method) || verdict.Down && !f.Down {
+	if slices.Index(methodsByImpact, verdict.Method) > slices.Index(methodsByImpact, f.Method) || verdict.Down && !f.Down {
 		f.Verdict = verdict
 	}
 	f.Down = down
 	f.Pods = append(f.Pods, pod)
 }
 
-// considerAllPods adds what no single pod shows.
-func (x *Index) considerAllPods(f *Forecast, rules Rules) {
+// addWorkloadRisks adds the risks that only show when all the leaving pods are taken together.
+func (x *Index) addWorkloadRisks(f *Forecast, rules Rules) {
 	w := f.Workload
 	first := slices.IndexFunc(f.Pods, Serving)
 	if first < 0 {
@@ -57,7 +57,7 @@ func (x *Index) considerAllPods(f *Forecast, rules Rules) {
 	if f.Method != Evict && f.Method != Operator || f.Lost || w.Desired <= 1 || w.Ready >= w.Desired {
 		return
 	}
-	if w.Ready > w.Floor(len(x.BudgetsOf(f.Pods[first])) > 0) {
+	if w.Ready > w.Floor(len(x.PDBsOf(f.Pods[first])) > 0) {
 		return
 	}
 	f.Finding, f.Reason = FindingDegraded, fmt.Sprintf("only %d of its %d pods are Ready", w.Ready, w.Desired)
@@ -69,12 +69,12 @@ func (x *Index) considerAllPods(f *Forecast, rules Rules) {
 }
 
 // Floor is the fewest Ready pods that an eviction may leave the workload.
-// A budget sets its own limit, so beside one the floor only keeps the workload up.
-func (w *Workload) Floor(budgeted bool) int {
+// A PDB sets its own limit, so with one the floor is a single pod.
+func (w *Workload) Floor(hasPDB bool) int {
 	switch {
 	case w.Desired <= 1:
 		return 0
-	case budgeted && w.Declared:
+	case hasPDB && w.Declared:
 		return 1
 	case w.Stateless:
 		return w.Desired - max(1, w.Desired/4)

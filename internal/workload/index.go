@@ -35,7 +35,7 @@ type Workload struct {
 	Deployment *appsv1.Deployment
 }
 
-// Index groups a cluster's pods by workload, budget and webhook.
+// Index groups a cluster's pods by workload, PDB and webhook.
 // Building it is linear in the objects, and it is safe for concurrent use.
 type Index struct {
 	sorted      []*Workload
@@ -54,7 +54,7 @@ type objectName struct{ namespace, name string }
 
 type membership struct {
 	workload *Workload
-	budgets  []*policyv1.PodDisruptionBudget
+	pdbs     []*policyv1.PodDisruptionBudget
 }
 
 // NewIndex indexes objects, which must not change afterwards. Methods that take a pod expect one of objects.Pods.
@@ -70,12 +70,12 @@ func NewIndex(objects *cluster.Objects) *Index {
 		covered:     make(map[*policyv1.PodDisruptionBudget]coverage, len(objects.Budgets)),
 	}
 	x.addOwners(objects)
-	budgets := newBudgetMatcher(objects.Budgets)
+	pdbs := newPDBMatcher(objects.Budgets)
 	for _, pod := range objects.Pods {
-		x.addPod(pod, budgets)
+		x.addPod(pod, pdbs)
 	}
-	for budget, covered := range x.covered {
-		x.covered[budget] = x.withExpectation(covered)
+	for pdb, covered := range x.covered {
+		x.covered[pdb] = x.countExpected(covered)
 	}
 	for _, w := range x.byKey {
 		if len(w.Pods) > 0 {
@@ -141,7 +141,7 @@ func (x *Index) workload(key Key) *Workload {
 	return w
 }
 
-func (x *Index) addPod(pod *corev1.Pod, budgets budgetMatcher) {
+func (x *Index) addPod(pod *corev1.Pod, pdbs pdbMatcher) {
 	var w *Workload
 	switch x.Select(pod) {
 	case Finished:
@@ -153,11 +153,11 @@ func (x *Index) addPod(pod *corev1.Pod, budgets budgetMatcher) {
 		w = x.workload(Key{KindPod, pod.Namespace, pod.Name})
 		w.add(pod)
 	case Daemon, Mirror:
-		// They stay, but a budget that selects them counts them.
+		// They stay, but a PDB that selects them counts them.
 	}
-	matched := budgets.match(pod)
-	for _, budget := range matched {
-		x.covered[budget] = coverage{pods: append(x.covered[budget].pods, pod)}
+	matched := pdbs.match(pod)
+	for _, pdb := range matched {
+		x.covered[pdb] = coverage{pods: append(x.covered[pdb].pods, pod)}
 	}
 	x.pods[pod] = membership{w, matched}
 }

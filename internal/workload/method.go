@@ -13,9 +13,9 @@ import (
 // Method is how a pod leaves its node.
 type Method string
 
-// The methods, from the most ordinary to the most troublesome.
+// The methods, from the least impact to the greatest.
 const (
-	// Evict uses the Eviction API, paced by budget and owner.
+	// Evict uses the Eviction API, paced by PDB and owner.
 	Evict Method = "evict"
 	// Restart starts the replacement first, by a rolling restart of the Deployment.
 	Restart Method = "restart"
@@ -29,7 +29,7 @@ const (
 	Blocked Method = "blocked"
 )
 
-var methodsByTrouble = []Method{Evict, Restart, Operator, Wait, WithNode, Blocked}
+var methodsByImpact = []Method{Evict, Restart, Operator, Wait, WithNode, Blocked}
 
 // Verdict is how a pod or a workload moves.
 type Verdict struct {
@@ -47,7 +47,7 @@ type Verdict struct {
 }
 
 // Decide says how a pod leaves its node. The pod must belong to a workload (see [Index.Of]).
-// It calls fits, which says whether a second copy of the pod has room, only for a pod that could be restarted.
+// It calls fits, which says whether a second copy of the pod would fit a node, only for a pod that could be restarted.
 func (x *Index) Decide(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod) bool) Verdict {
 	w := x.Of(pod)
 	switch {
@@ -60,22 +60,22 @@ func (x *Index) Decide(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod) bool
 	case w.Restarting(pod) && !rules.EvictSingletons:
 		return Verdict{Method: Restart, Reason: "its rolling restart is under way"}
 	}
-	if verdict, refused := x.refusal(pod, rules); refused {
+	if verdict, refused := x.unmovable(pod, rules); refused {
 		return verdict
 	}
-	verdict := x.departure(pod, rules, fits)
+	verdict := x.preferredMethod(pod, rules, fits)
 	if verdict.Method != Restart {
-		verdict = x.obstruct(verdict, pod, rules)
+		verdict = x.checkEviction(verdict, pod, rules)
 	}
 	if verdict.Method != Blocked && !verdict.Lost && ToleratesAll(pod) {
-		verdict = returning(verdict, w, rules)
+		verdict = toleratingAll(verdict, w, rules)
 	}
 	return verdict
 }
 
 // RunsToCompletion reports whether a pod is a piece of work that ends by itself.
-// Storage operators also use restartPolicy Never, for daemons that they guard with a budget.
-// Longhorn guards its instance managers only while they hold data, so they are known by kind
+// Storage operators also use restartPolicy Never, for daemons that they protect with a PDB.
+// Longhorn protects its instance managers only while they hold data, so they are known by kind
 // (controller/instance_manager_controller.go in longhorn/longhorn-manager).
 func (x *Index) RunsToCompletion(pod *corev1.Pod) bool {
 	w := x.Of(pod)
@@ -86,22 +86,22 @@ func (x *Index) RunsToCompletion(pod *corev1.Pod) bool {
 		return false
 	}
 	ends := pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
-	return ends && !slices.ContainsFunc(x.BudgetsOf(pod), func(budget *policyv1.PodDisruptionBudget) bool {
-		state, _ := x.JudgeBudget(budget)
-		return state != BudgetBroken
+	return ends && !slices.ContainsFunc(x.PDBsOf(pod), func(pdb *policyv1.PodDisruptionBudget) bool {
+		state, _ := x.PDBStateOf(pdb)
+		return state != PDBSyncFailed
 	})
 }
 
-// refusal covers what no method can get round.
-func (x *Index) refusal(pod *corev1.Pod, rules Rules) (verdict Verdict, refused bool) {
-	if budgets := x.BudgetsOf(pod); len(budgets) > 1 && pod.Status.Phase != corev1.PodPending {
-		names := make([]string, len(budgets))
-		for i, budget := range budgets {
-			names[i] = budget.Name
+// unmovable finds what blocks every method.
+func (x *Index) unmovable(pod *corev1.Pod, rules Rules) (verdict Verdict, refused bool) {
+	if pdbs := x.PDBsOf(pod); len(pdbs) > 1 && pod.Status.Phase != corev1.PodPending {
+		names := make([]string, len(pdbs))
+		for i, pdb := range pdbs {
+			names[i] = pdb.Name
 		}
 		return Verdict{
-			Method: Blocked, Finding: FindingTwoBudgets,
-			Reason: "Kubernetes evicts no pod that has more than one budget: " + strings.Join(names, ", "),
+			Method: Blocked, Finding: FindingMultiplePDBs,
+			Reason: "Kubernetes evicts no pod that has more than one PDB: " + strings.Join(names, ", "),
 		}, true
 	}
 	for _, volume := range x.VolumesOf(pod) {
@@ -112,8 +112,8 @@ func (x *Index) refusal(pod *corev1.Pod, rules Rules) (verdict Verdict, refused 
 	return Verdict{}, false
 }
 
-// departure picks the method as if no budget or webhook stood in the way.
-func (x *Index) departure(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod) bool) Verdict {
+// preferredMethod picks the method as if no PDB or webhook could refuse it.
+func (x *Index) preferredMethod(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod) bool) Verdict {
 	w := x.Of(pod)
 	alone := w.Desired <= 1 && w.Ready == 1 && Serving(pod)
 	verdict := Verdict{Method: Evict}
@@ -124,7 +124,7 @@ func (x *Index) departure(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod) b
 		return Verdict{Method: Evict, Lost: true, Reason: "--jobs is evict, so its work is interrupted"}
 	case slices.ContainsFunc(x.VolumesOf(pod), LocalVolume):
 		return Verdict{Method: Evict, Down: true, Lost: true, Last: true, Finding: FindingLocalVolume, Reason: "its volume is destroyed with the node"}
-	case !w.Stateless && (w.Operated || slices.ContainsFunc(x.BudgetsOf(pod), hasOwner)):
+	case !w.Stateless && (w.Operated || slices.ContainsFunc(x.PDBsOf(pod), hasOwner)):
 		verdict = Verdict{Method: Operator, Reason: "an operator runs it"}
 	}
 	if !alone {
@@ -138,43 +138,43 @@ func (x *Index) departure(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod) b
 	return verdict
 }
 
-func hasOwner(budget *policyv1.PodDisruptionBudget) bool { return len(budget.OwnerReferences) > 0 }
+func hasOwner(pdb *policyv1.PodDisruptionBudget) bool { return len(pdb.OwnerReferences) > 0 }
 
-// obstruct applies what stands in the way of an eviction.
-func (x *Index) obstruct(verdict Verdict, pod *corev1.Pod, rules Rules) Verdict {
+// checkEviction amends the verdict for a webhook or PDB that would refuse the eviction.
+func (x *Index) checkEviction(verdict Verdict, pod *corev1.Pod, rules Rules) Verdict {
 	key := x.Of(pod).Key
-	if hook := x.vetoedBy(pod); hook != nil && Serving(pod) && !rules.Accepts(FindingWebhookDeadlock, key.Namespace, key.Name) {
+	if hook := x.deadlockedWebhook(pod); hook != nil && Serving(pod) && !rules.Accepts(FindingWebhookDeadlock, key.Namespace, key.Name) {
 		return Verdict{
 			Method: Blocked, Finding: FindingWebhookDeadlock,
 			Reason: "it is the only backend of fail-closed webhook " + hook.Name + ", which must admit its replacement",
 		}
 	}
-	budgets := x.BudgetsOf(pod)
-	if len(budgets) == 0 || FreeToEvict(pod, budgets[0]) {
+	pdbs := x.PDBsOf(pod)
+	if len(pdbs) == 0 || FreeToEvict(pod, pdbs[0]) {
 		return verdict
 	}
-	budget := budgets[0]
-	switch state, reason := x.JudgeBudget(budget); state {
-	case BudgetBroken:
-		return Verdict{Method: Blocked, Finding: FindingBudgetBroken, Reason: describeBudget(budget, "is broken", reason)}
-	case BudgetOperated:
-		verdict.Method, verdict.Reason = Operator, describeBudget(budget, "is left to an operator", reason)
-	case BudgetNeverOpens:
-		verdict.Method, verdict.Finding, verdict.Reason = Operator, FindingBudgetNeverOpens, describeBudget(budget, "can never open", reason)
-		if !rules.Accepts(FindingBudgetNeverOpens, budget.Namespace, budget.Name) {
+	pdb := pdbs[0]
+	switch state, reason := x.PDBStateOf(pdb); state {
+	case PDBSyncFailed:
+		return Verdict{Method: Blocked, Finding: FindingPDBSyncFailed, Reason: describePDB(pdb, "is broken", reason)}
+	case PDBOperatorManaged:
+		verdict.Method, verdict.Reason = Operator, describePDB(pdb, "is left to an operator", reason)
+	case PDBNeverAllows:
+		verdict.Method, verdict.Finding, verdict.Reason = Operator, FindingPDBNeverAllows, describePDB(pdb, "can never open", reason)
+		if !rules.Accepts(FindingPDBNeverAllows, pdb.Namespace, pdb.Name) {
 			return Verdict{Method: Blocked, Finding: verdict.Finding, Reason: verdict.Reason}
 		}
-	case BudgetOpen, BudgetClosedForNow:
+	case PDBAllows, PDBNeedsHealthyPods:
 	}
 	return verdict
 }
 
-func describeBudget(budget metav1.Object, state, reason string) string {
-	return fmt.Sprintf("budget %s/%s %s: %s", budget.GetNamespace(), budget.GetName(), state, reason)
+func describePDB(pdb metav1.Object, state, reason string) string {
+	return fmt.Sprintf("PDB %s/%s %s: %s", pdb.GetNamespace(), pdb.GetName(), state, reason)
 }
 
-// returning amends the verdict for a pod whose replacement may land on a drained node.
-func returning(verdict Verdict, w *Workload, rules Rules) Verdict {
+// toleratingAll amends the verdict for a pod whose replacement may land on a drained node.
+func toleratingAll(verdict Verdict, w *Workload, rules Rules) Verdict {
 	const reason = "it tolerates every taint, so it may return to a drained node"
 	verdict.Last, verdict.Finding = true, FindingToleratesAll
 	switch {

@@ -172,14 +172,14 @@ func TestForecast(t *testing.T) {
 		{"singleton, evict by choice", 1, []change{func(s *sample) { s.rules.EvictSingletons = true }}, down("--singletons")},
 		{"singleton, already unready", 1, []change{oneUnready}, Verdict{Method: Evict}},
 		{"singleton, minAvailable 1", 1, []change{shutBudget("min=1")}, Verdict{Method: Restart}},
-		{"singleton, minAvailable 1, recreate", 1, []change{shutBudget("min=1"), recreate}, blocked(FindingBudgetNeverOpens, "minAvailable is 1 of 1")},
-		{"singleton, maxUnavailable 0", 1, []change{shutBudget("max=0")}, blocked(FindingBudgetNeverOpens, "maxUnavailable is 0")},
-		{"budget closed for now", 3, []change{shutBudget("max=1%")}, Verdict{Method: Evict}},
-		{"budget rounds up to all", 3, []change{shutBudget("min=67%")}, blocked(FindingBudgetNeverOpens, "shop/pdb-0")},
-		{"budget allowed", 3, []change{shutBudget("max=0%"), allowing(FindingBudgetNeverOpens, "shop", "pdb-0")}, Verdict{Method: Operator, Finding: FindingBudgetNeverOpens}},
-		{"budget of an operator", 3, []change{custom, shutBudget("min=3")}, Verdict{Method: Operator, Reason: "left to an operator"}},
-		{"budget broken", 2, []change{custom, shutBudget("max=1"), syncFailed}, blocked(FindingBudgetBroken, "no scale")},
-		{"two budgets", 3, []change{shutBudget("max=1"), shutBudget("min=1")}, blocked(FindingTwoBudgets, "pdb-0, pdb-1")},
+		{"singleton, minAvailable 1, recreate", 1, []change{shutBudget("min=1"), recreate}, blocked(FindingPDBNeverAllows, "minAvailable is 1 of 1")},
+		{"singleton, maxUnavailable 0", 1, []change{shutBudget("max=0")}, blocked(FindingPDBNeverAllows, "maxUnavailable is 0")},
+		{"PDB closed for now", 3, []change{shutBudget("max=1%")}, Verdict{Method: Evict}},
+		{"PDB rounds up to all", 3, []change{shutBudget("min=67%")}, blocked(FindingPDBNeverAllows, "shop/pdb-0")},
+		{"PDB allowed", 3, []change{shutBudget("max=0%"), allowing(FindingPDBNeverAllows, "shop", "pdb-0")}, Verdict{Method: Operator, Finding: FindingPDBNeverAllows}},
+		{"PDB of an operator", 3, []change{custom, shutBudget("min=3")}, Verdict{Method: Operator, Reason: "left to an operator"}},
+		{"PDB broken", 2, []change{custom, shutBudget("max=1"), syncFailed}, blocked(FindingPDBSyncFailed, "no scale")},
+		{"two PDBs", 3, []change{shutBudget("max=1"), shutBudget("min=1")}, blocked(FindingMultiplePDBs, "pdb-0, pdb-1")},
 		{"bare pod", 1, []change{bare, neverRestart}, blocked(FindingUnmanagedPod, "")},
 		{"bare pod allowed", 1, []change{bare, allowing(FindingUnmanagedPod, "shop", "web-1-0")}, Verdict{Method: Evict, Down: true, Lost: true, Finding: FindingUnmanagedPod}},
 		{"bare pod waited for", 1, []change{bare, func(s *sample) { s.rules.WaitFor = []labels.Selector{labels.SelectorFromSet(labels.Set{"app": "web"})} }}, Verdict{Method: Wait}},
@@ -187,7 +187,7 @@ func TestForecast(t *testing.T) {
 		{"job evicted", 1, []change{job, func(s *sample) { s.rules.EvictJobs = true }}, Verdict{Method: Evict, Lost: true}},
 		{"executor of a driver pod", 1, []change{podsOwnedBy("v1", KindPod), neverRestart}, Verdict{Method: Wait}},
 		{"runner", 1, []change{custom, neverRestart}, Verdict{Method: Wait}},
-		{"runner with a broken budget", 1, []change{custom, neverRestart, shutBudget("max=1"), syncFailed}, Verdict{Method: Wait}},
+		{"runner with a broken PDB", 1, []change{custom, neverRestart, shutBudget("max=1"), syncFailed}, Verdict{Method: Wait}},
 		{"storage daemon", 1, []change{custom, neverRestart, shutBudget("min=1")}, Verdict{Method: Operator, Down: true}},
 		{"idle Longhorn manager", 1, []change{podsOwnedBy("longhorn.io/v1beta2", "InstanceManager"), neverRestart}, Verdict{Method: Operator, Down: true}},
 		{"local volume", 2, []change{local}, blocked(FindingLocalVolume, "pv")},
@@ -271,7 +271,7 @@ func TestBudgetSelectors(t *testing.T) {
 		s.Budgets = append(s.Budgets, budget, elsewhere)
 	}
 	var got []string
-	for _, budget := range NewIndex(&s.Objects).BudgetsOf(s.Pods[0]) {
+	for _, budget := range NewIndex(&s.Objects).PDBsOf(s.Pods[0]) {
 		got = append(got, budget.Name)
 	}
 	if want := []string{"yes-empty", "yes-expression", "yes-label"}; !slices.Equal(got, want) {

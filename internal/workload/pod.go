@@ -8,10 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// stuckAfter is how long past its grace period a pod may take to disappear.
-const stuckAfter = 30 * time.Second
+// stuckTerminatingAfter is how long past its grace period a pod may take to disappear.
+const stuckTerminatingAfter = 30 * time.Second
 
-// Selection is what a drain makes of a pod. It matches kubectl's filters.
+// Selection is how a drain treats a pod. It matches kubectl's filters.
 type Selection int
 
 // The selections. Only Managed and Unmanaged pods have to leave a node.
@@ -47,7 +47,7 @@ func (x *Index) Select(pod *corev1.Pod) Selection {
 	}
 }
 
-// Serving reports whether a pod is Ready and not on its way out.
+// Serving reports whether a pod is Ready and not terminating.
 func Serving(pod *corev1.Pod) bool {
 	if pod.DeletionTimestamp != nil {
 		return false
@@ -62,7 +62,7 @@ func Serving(pod *corev1.Pod) bool {
 
 // Stuck reports whether a pod is still terminating well after its grace period.
 func Stuck(pod *corev1.Pod, now time.Time) bool {
-	return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > stuckAfter
+	return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > stuckTerminatingAfter
 }
 
 // UsesEmptyDir reports whether the pod has scratch data that a move discards.

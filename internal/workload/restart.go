@@ -42,8 +42,8 @@ func (x *Index) whyNoRestart(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod
 		return "a rollout is under way"
 	case x.hasExclusiveVolume(pod):
 		return "it has a ReadWriteOnce volume"
-	case slices.ContainsFunc(x.BudgetsOf(pod), forbidsUnavailable):
-		return "its budget has maxUnavailable 0"
+	case slices.ContainsFunc(x.PDBsOf(pod), forbidsUnavailable):
+		return "its PDB has maxUnavailable 0"
 	case !fits(pod):
 		return "an extra pod does not fit"
 	default:

@@ -22,8 +22,8 @@ const (
 	FindingDegraded = "degraded-workload"
 	// FindingLocalVolume is about a PersistentVolume, which has no namespace. Its pod moves last and is not waited for.
 	FindingLocalVolume = "local-volume"
-	// FindingBudgetNeverOpens is about a budget. The drain cordons and asks, as it does of an operator. It never bypasses.
-	FindingBudgetNeverOpens = "budget-never-opens"
+	// FindingPDBNeverAllows is about a PDB. The drain cordons and asks, as it does of an operator. It never bypasses.
+	FindingPDBNeverAllows = "budget-never-opens"
 	// FindingDowntime is about a workload. It may lose its last Ready pod although the plan did not say so.
 	FindingDowntime = "downtime"
 	// FindingWebhookDeadlock is about the workload behind a webhook. Its only pod is evicted.
@@ -32,10 +32,10 @@ const (
 
 // Findings that block a pod until the cause is gone, accepted or not: the API server refuses its eviction.
 const (
-	// FindingTwoBudgets is about a pod that more than one budget selects.
-	FindingTwoBudgets = "two-budgets"
-	// FindingBudgetBroken is about a budget whose status Kubernetes cannot compute.
-	FindingBudgetBroken = "budget-broken"
+	// FindingMultiplePDBs is about a pod that more than one PDB selects.
+	FindingMultiplePDBs = "two-budgets"
+	// FindingPDBSyncFailed is about a PDB whose status Kubernetes cannot compute.
+	FindingPDBSyncFailed = "budget-broken"
 )
 
 // Rules are the user's choices about how pods move. The zero value is the default.

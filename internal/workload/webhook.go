@@ -34,14 +34,14 @@ func (h *Webhook) Ready() int {
 // Webhooks lists the fail-closed pod webhooks that have backend pods.
 func (x *Index) Webhooks() []*Webhook { return x.webhooks }
 
-// Intercepts reports whether a replacement for the pod needs the webhook's consent.
+// Intercepts reports whether a replacement for the pod must be admitted by the webhook.
 // Match conditions are taken to hold, which at worst makes a pod wait.
 func (x *Index) Intercepts(hook *Webhook, pod *corev1.Pod) bool {
 	return hook.namespaceSelector.Matches(x.namespaceLabels(pod)) && hook.objectSelector.Matches(labels.Set(pod.Labels))
 }
 
-// vetoedBy finds a webhook that would refuse the pod's replacement because the pod is its only backend.
-func (x *Index) vetoedBy(pod *corev1.Pod) *Webhook {
+// deadlockedWebhook finds a webhook that would refuse the pod's replacement because the pod is its only backend.
+func (x *Index) deadlockedWebhook(pod *corev1.Pod) *Webhook {
 	w := x.Of(pod)
 	for _, hook := range x.webhooks {
 		if w.Desired <= 1 && len(hook.Backends) == 1 && hook.Backends[0] == w && x.Intercepts(hook, pod) {
@@ -71,7 +71,7 @@ func (x *Index) addWebhooks(objects *cluster.Objects) {
 func (x *Index) addWebhook(spec admissionv1.ValidatingWebhook, services map[objectName]*corev1.Service) {
 	reference := spec.ClientConfig.Service
 	if reference == nil || ptr.Deref(spec.FailurePolicy, admissionv1.Fail) != admissionv1.Fail ||
-		!slices.ContainsFunc(spec.Rules, guardsPods) {
+		!slices.ContainsFunc(spec.Rules, interceptsPods) {
 		return
 	}
 	service := services[objectName{reference.Namespace, reference.Name}]
@@ -93,7 +93,7 @@ func (x *Index) addWebhook(spec admissionv1.ValidatingWebhook, services map[obje
 	}
 }
 
-func guardsPods(rule admissionv1.RuleWithOperations) bool {
+func interceptsPods(rule admissionv1.RuleWithOperations) bool {
 	return namesAny(rule.Operations, admissionv1.OperationAll, admissionv1.Create) &&
 		namesAny(rule.APIGroups, "*", "") &&
 		namesAny(rule.Resources, "*", "*/*", "pods", "pods/*", "pods/binding", "pods/eviction")

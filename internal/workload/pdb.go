@@ -1,0 +1,181 @@
+package workload
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// PDBState says whether a PodDisruptionBudget allows an eviction.
+type PDBState int
+
+// The states of a PDB.
+const (
+	PDBAllows PDBState = iota
+	// PDBNeedsHealthyPods allows one again when enough of its pods are Ready.
+	PDBNeedsHealthyPods
+	// PDBOperatorManaged allows nothing as written, but an operator changes it or moves the pod itself.
+	PDBOperatorManaged
+	// PDBNeverAllows allows nothing even with every pod Ready.
+	PDBNeverAllows
+	// PDBSyncFailed has a status that Kubernetes cannot compute, so it refuses everything.
+	PDBSyncFailed
+)
+
+// PDBsOf lists the PDBs that select a pod, by name.
+func (x *Index) PDBsOf(pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
+	return x.pods[pod].pdbs
+}
+
+// Covered lists the unfinished pods that a PDB selects, DaemonSet and mirror pods included.
+func (x *Index) Covered(pdb *policyv1.PodDisruptionBudget) []*corev1.Pod {
+	return x.covered[pdb].pods
+}
+
+type coverage struct {
+	pods []*corev1.Pod
+	// expected is how many pods the PDB would select if their workloads had all their replicas.
+	expected int
+	operated bool
+}
+
+// PDBStateOf gives a PDB's state and, unless it allows an eviction, the reason.
+func (x *Index) PDBStateOf(pdb *policyv1.PodDisruptionBudget) (state PDBState, reason string) {
+	condition := meta.FindStatusCondition(pdb.Status.Conditions, policyv1.DisruptionAllowedCondition)
+	if condition != nil && condition.Reason == policyv1.SyncFailedReason {
+		return PDBSyncFailed, "Kubernetes cannot compute it: " + condition.Message
+	}
+	if pdb.Status.DisruptionsAllowed > 0 {
+		return PDBAllows, ""
+	}
+	covered := x.covered[pdb]
+	reason = whyNeverAllows(pdb, covered.expected)
+	switch {
+	case reason == "":
+		return PDBNeedsHealthyPods, fmt.Sprintf("it needs more than %d healthy pods and has %d",
+			pdb.Status.DesiredHealthy, pdb.Status.CurrentHealthy)
+	case covered.operated || hasOwner(pdb):
+		return PDBOperatorManaged, reason
+	default:
+		return PDBNeverAllows, reason
+	}
+}
+
+func (x *Index) countExpected(covered coverage) coverage {
+	selected := map[*Workload]int{}
+	for _, pod := range covered.pods {
+		selected[x.Of(pod)]++
+	}
+	for w, count := range selected {
+		if w != nil && count == len(w.Pods) {
+			count = w.Desired
+		}
+		covered.expected += count
+		covered.operated = covered.operated || w != nil && w.Operated
+	}
+	return covered
+}
+
+// whyNeverAllows explains why a PDB allows no eviction even when all its pods are healthy. It is empty otherwise.
+func whyNeverAllows(pdb *policyv1.PodDisruptionBudget, expected int) string {
+	switch spec := pdb.Spec; {
+	case expected == 0:
+		return ""
+	case forbidsUnavailable(pdb):
+		return "maxUnavailable is " + spec.MaxUnavailable.String()
+	case spec.MinAvailable != nil && scaled(spec.MinAvailable, expected, true) >= expected:
+		return fmt.Sprintf("minAvailable is %s of %d", spec.MinAvailable, expected)
+	default:
+		return ""
+	}
+}
+
+func forbidsUnavailable(pdb *policyv1.PodDisruptionBudget) bool {
+	return pdb.Spec.MaxUnavailable != nil && scaled(pdb.Spec.MaxUnavailable, 1, true) == 0
+}
+
+// scaled resolves a number or percentage that the API server has already validated.
+func scaled(value *intstr.IntOrString, total int, roundUp bool) int {
+	resolved, _ := intstr.GetScaledValueFromIntOrPercent(value, total, roundUp)
+	return resolved
+}
+
+// FreeToEvict reports whether the API server evicts the pod without counting it against its PDB.
+func FreeToEvict(pod *corev1.Pod, pdb *policyv1.PodDisruptionBudget) bool {
+	if pod.Status.Phase == corev1.PodPending {
+		return true
+	}
+	if Serving(pod) {
+		return false
+	}
+	if policy := pdb.Spec.UnhealthyPodEvictionPolicy; policy != nil && *policy == policyv1.AlwaysAllow {
+		return true
+	}
+	return pdb.Status.DesiredHealthy > 0 && pdb.Status.CurrentHealthy >= pdb.Status.DesiredHealthy
+}
+
+// pdbMatcher indexes each PDB by one label that its selector requires, so that a pod is
+// tried against a few PDBs and not against all in its namespace. The empty label holds the rest.
+type pdbMatcher map[pdbLabel][]pdbSelector
+
+type pdbLabel struct{ namespace, key, value string }
+
+type pdbSelector struct {
+	pdb *policyv1.PodDisruptionBudget
+	// expressions is nil for the usual selector, which has only matchLabels.
+	expressions labels.Selector
+}
+
+func newPDBMatcher(pdbs []*policyv1.PodDisruptionBudget) pdbMatcher {
+	matcher := make(pdbMatcher, len(pdbs))
+	for _, pdb := range pdbs {
+		selector := pdb.Spec.Selector
+		if selector == nil {
+			continue
+		}
+		entry := pdbSelector{pdb: pdb}
+		if len(selector.MatchExpressions) > 0 {
+			var err error
+			if entry.expressions, err = metav1.LabelSelectorAsSelector(selector); err != nil {
+				continue // The API server, too, lets an invalid selector match nothing.
+			}
+		}
+		rarest := pdbLabel{namespace: pdb.Namespace}
+		for key, value := range selector.MatchLabels {
+			if label := (pdbLabel{pdb.Namespace, key, value}); rarest.key == "" || len(matcher[label]) < len(matcher[rarest]) {
+				rarest = label
+			}
+		}
+		matcher[rarest] = append(matcher[rarest], entry)
+	}
+	return matcher
+}
+
+func (m pdbMatcher) match(pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
+	var matched []*policyv1.PodDisruptionBudget
+	try := func(key, value string) {
+		for _, entry := range m[pdbLabel{pod.Namespace, key, value}] {
+			if hasLabels(pod, entry.pdb.Spec.Selector.MatchLabels) &&
+				(entry.expressions == nil || entry.expressions.Matches(labels.Set(pod.Labels))) {
+				matched = append(matched, entry.pdb)
+			}
+		}
+	}
+	try("", "")
+	for key, value := range pod.Labels {
+		try(key, value)
+	}
+	slices.SortFunc(matched, func(a, b *policyv1.PodDisruptionBudget) int { return strings.Compare(a.Name, b.Name) })
+	return matched
+}
+
+func hasLabels(pod *corev1.Pod, want map[string]string) bool {
+	return labels.ValidatedSetSelector(want).Matches(labels.Set(pod.Labels))
+}
