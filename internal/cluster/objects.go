@@ -19,10 +19,12 @@ type Objects struct {
 	// ReadAt is zero for objects that a watch keeps current.
 	ReadAt time.Time
 
-	Namespaces         []*corev1.Namespace
-	Nodes              []*corev1.Node
-	Pods               []*corev1.Pod
-	Services           []*corev1.Service
+	Namespaces []*corev1.Namespace
+	Nodes      []*corev1.Node
+	Pods       []*corev1.Pod
+	Services   []*corev1.Service
+	// ResourceQuotas is empty when the identity may not read them.
+	ResourceQuotas     []*corev1.ResourceQuota
 	Volumes            []*corev1.PersistentVolume
 	Claims             []*corev1.PersistentVolumeClaim
 	Attachments        []*storagev1.VolumeAttachment

@@ -27,8 +27,8 @@ type Snapshot struct {
 	Permissions []Permission
 	// Versions are the Kubernetes versions that a new pool may have.
 	Versions []string
-	// Denied lists the Kubernetes rights that a run needs and the caller lacks, as "verb resource".
-	Denied []string
+	// Denied lists the Kubernetes rights that the caller lacks.
+	Denied []Right
 	// Host is this program's host name, which in a pod is the pod's name.
 	Host string
 

@@ -51,13 +51,13 @@ func TestBudgetThatCanNeverOpen(t *testing.T) {
 	r.grow(2)
 
 	run := r.start()
-	run.await("budget shop/frozen can never open", "maxUnavailable is 0")
+	run.await("PDB shop/frozen can never open", "maxUnavailable is 0")
 	r.Eventually("the single replica has moved", func() bool {
 		pods := r.Pods(shop, "single")
 		return len(pods) == 1 && !slices.Contains(r.old, pods[0].Spec.NodeName)
 	})
 	run.kill()
-	r.stall("budget shop/frozen can never open")
+	r.stall("PDB shop/frozen can never open")
 	if sent := r.evictions(); len(sent) > 0 {
 		t.Errorf("sent %d evictions that could only be refused", len(sent))
 	}

@@ -194,7 +194,7 @@ func TestWorkThatCannotRestart(t *testing.T) {
 	r.grow(1)
 
 	run := r.start()
-	run.await("budget shop/runner is broken", "shop/runner")
+	run.await("PDB shop/runner is broken", "shop/runner")
 	run.await("no controller would replace it", "shop/bare")
 	run.kill()
 	if got := r.evictions(); len(got) > 0 {

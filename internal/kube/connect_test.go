@@ -122,7 +122,7 @@ func mustConnect(t *testing.T, o Options, c cluster.Cluster) *Connection {
 	return connection
 }
 
-func TestConnectToARealAPIServer(t *testing.T) {
+func TestClusterConnect(t *testing.T) {
 	k := sandbox.NewKube(t, sandbox.KubeOptions{})
 	k.AddNodes("default", "", 1, func(m *kubelet.Machine) {
 		m.Labels[cluster.ClusterLabel] = shopCluster.NodeResourceGroup

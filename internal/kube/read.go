@@ -18,34 +18,46 @@ import (
 	"github.com/aksrotate/aksrotate/internal/cluster"
 )
 
+const (
+	requestTimeout = time.Minute
+	pageSize       = 500
+)
+
 // Read fills the snapshot's Objects and Denied. Nodes and pods are needed;
-// any other source that cannot be read is recorded in Unread.
+// any other source that cannot be read is recorded in Unread, unless it is optional.
 func Read(ctx context.Context, client kubernetes.Interface, s *cluster.Snapshot, stateNamespace string) error {
 	if s.Unread == nil {
 		s.Unread = map[cluster.Source]string{}
 	}
 	s.Objects.ReadAt = time.Now()
-	reads := objectReads(client, &s.Objects)
-	reads[cluster.SourceRights] = func(ctx context.Context) (err error) {
-		s.Denied, err = Reread(ctx, func() ([]string, error) { return denied(ctx, client, stateNamespace) })
-		return err
+	var mu sync.Mutex
+	noteUnread := func(source cluster.Source, err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		s.Unread[source] = err.Error()
 	}
-
-	var unread sync.Mutex
 	group, groupCtx := errgroup.WithContext(ctx)
-	for source, read := range reads {
+	group.Go(func() (err error) {
+		s.Denied, err = Reread(groupCtx, func() ([]cluster.Right, error) { return denied(groupCtx, client, stateNamespace) })
+		if err != nil {
+			noteUnread(cluster.SourceRights, err)
+		}
+		return ctx.Err()
+	})
+	for _, r := range resources(client) {
+		if !r.is(planned) {
+			continue
+		}
 		group.Go(func() error {
-			err := read(groupCtx)
+			_, err := Reread(groupCtx, func() (struct{}, error) { return struct{}{}, r.read(groupCtx, &s.Objects) })
 			switch {
-			case err == nil:
-			case (source == "nodes" || source == "pods") && apierrors.IsForbidden(err):
-				return fmt.Errorf("read %s: %w; bind the roles in docs/access/rbac.yaml to this identity", source, err)
-			case source == "nodes" || source == "pods" || ctx.Err() != nil:
-				return fmt.Errorf("read %s: %w", source, err)
+			case err == nil, r.is(optional) && apierrors.IsForbidden(err):
+			case r.is(essential) && apierrors.IsForbidden(err):
+				return fmt.Errorf("read %s: %w; bind the roles in docs/access/rbac.yaml to this identity", r.name, err)
+			case r.is(essential) || ctx.Err() != nil:
+				return fmt.Errorf("read %s: %w", r.name, err)
 			default:
-				unread.Lock()
-				defer unread.Unlock()
-				s.Unread[source] = err.Error()
+				noteUnread(cluster.Source(r.name), err)
 			}
 			return nil
 		})
@@ -53,61 +65,66 @@ func Read(ctx context.Context, client kubernetes.Interface, s *cluster.Snapshot,
 	return group.Wait()
 }
 
-func objectReads(client kubernetes.Interface, o *cluster.Objects) map[cluster.Source]func(context.Context) error {
-	const all = metav1.NamespaceAll
-	core, apps, batch, admission := client.CoreV1(), client.AppsV1(), client.BatchV1(), client.AdmissionregistrationV1()
-	return map[cluster.Source]func(context.Context) error{
-		"namespaces":                      listInto(&o.Namespaces, core.Namespaces().List),
-		"nodes":                           listInto(&o.Nodes, core.Nodes().List),
-		"pods":                            listInto(&o.Pods, core.Pods(all).List),
-		"services":                        listInto(&o.Services, core.Services(all).List),
-		"persistentvolumes":               listInto(&o.Volumes, core.PersistentVolumes().List),
-		"persistentvolumeclaims":          listInto(&o.Claims, core.PersistentVolumeClaims(all).List),
-		"poddisruptionbudgets":            listInto(&o.Budgets, client.PolicyV1().PodDisruptionBudgets(all).List),
-		"deployments":                     listInto(&o.Deployments, apps.Deployments(all).List),
-		"replicasets":                     listInto(&o.ReplicaSets, apps.ReplicaSets(all).List),
-		"statefulsets":                    listInto(&o.StatefulSets, apps.StatefulSets(all).List),
-		"daemonsets":                      listInto(&o.DaemonSets, apps.DaemonSets(all).List),
-		"jobs":                            listInto(&o.Jobs, batch.Jobs(all).List),
-		"cronjobs":                        listInto(&o.CronJobs, batch.CronJobs(all).List),
-		"mutatingwebhookconfigurations":   listInto(&o.MutatingWebhooks, admission.MutatingWebhookConfigurations().List),
-		"validatingwebhookconfigurations": listInto(&o.ValidatingWebhooks, admission.ValidatingWebhookConfigurations().List),
+// List reads everything that a [Cache] holds from the API server, for a decision that must
+// not rest on a watch. Pods come last, so that they are the most recent of all.
+func List(ctx context.Context, client kubernetes.Interface) (*cluster.Objects, error) {
+	objects := &cluster.Objects{}
+	read := func(r resource) error {
+		err := r.read(ctx, objects)
+		if err == nil || r.is(optional) && apierrors.IsForbidden(err) {
+			return nil
+		}
+		return fmt.Errorf("list %s: %w", r.name, err)
 	}
-}
-
-type lister[List runtime.Object] func(context.Context, metav1.ListOptions) (List, error)
-
-func listInto[Item, List runtime.Object](into *[]Item, list lister[List]) func(context.Context) error {
-	return func(ctx context.Context) (err error) {
-		*into, err = Reread(ctx, func() ([]Item, error) { return listAll[Item](ctx, list) })
-		return err
+	var group errgroup.Group
+	var pods resource
+	for _, r := range resources(client) {
+		if r.name == podsResource {
+			pods = r
+		} else if r.is(watched) {
+			group.Go(func() error { return read(r) })
+		}
 	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if err := read(pods); err != nil {
+		return nil, err
+	}
+	return objects, nil
 }
 
 // listAll trims each page while the next is fetched. It returns nothing unless all pages came.
-func listAll[Item, List runtime.Object](ctx context.Context, list lister[List]) ([]Item, error) {
+func listAll[T object, List runtime.Object](ctx context.Context, client listWatcher[List]) ([]T, error) {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return list(ctx, options)
+		return listPage(ctx, client, options)
 	})
 	pages.PageBufferSize = 1
-	var items []Item
+	var items []T
 	// Each item gets its own allocation, as a decoded page has spare capacity.
 	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-		item, ok := object.(Item)
-		if !ok {
-			return fmt.Errorf("the list holds a %T", object)
+		item, err := trimmed[T](object)
+		if err != nil {
+			return err
 		}
-		_, err := Trim(item)
 		if len(items) > 0 {
 			shareWithSibling(item, items[len(items)-1])
 		}
 		items = append(items, item)
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	return items, nil
+}
+
+func listPage[List runtime.Object](ctx context.Context, client listWatcher[List], options metav1.ListOptions) (List, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	// Any other version may be answered from a stale cache, and in one piece.
+	options.ResourceVersion, options.Limit = "", pageSize
+	return client.List(ctx, options)
 }
 
 // shareWithSibling lets a pod point to the equal parts of the one listed before it.
@@ -125,6 +142,7 @@ func shareWithSibling(object, previous runtime.Object) {
 	share(&pod.Spec.Volumes, &sibling.Spec.Volumes)
 	share(&pod.Spec.Tolerations, &sibling.Spec.Tolerations)
 	share(&pod.Spec.NodeSelector, &sibling.Spec.NodeSelector)
+	share(&pod.Spec.SecurityContext, &sibling.Spec.SecurityContext)
 	share(&pod.Spec.Affinity, &sibling.Spec.Affinity)
 	share(&pod.Spec.TopologySpreadConstraints, &sibling.Spec.TopologySpreadConstraints)
 }

@@ -27,7 +27,7 @@ func withPassword(t *corev1.PodTemplateSpec) {
 	t.Spec.Containers[0].Args = []string{"--password=hunter2"}
 }
 
-func TestReadTrimsAndWritesNothing(t *testing.T) {
+func TestClusterReadTrimsAndWritesNothing(t *testing.T) {
 	k := sandbox.NewKube(t, sandbox.KubeOptions{})
 	k.AddNodes("old", "", 1)
 	k.Deploy(workloads.Deployment("shop", "web", 2, withPassword, workloads.EmptyDir()), workloads.MaxUnavailable("shop", "web", "1"))
@@ -46,8 +46,8 @@ func TestReadTrimsAndWritesNothing(t *testing.T) {
 		}
 	}
 	again := o.Pods[0].DeepCopy()
-	if _, err := Trim(again); err != nil || !reflect.DeepEqual(again, o.Pods[0]) {
-		t.Errorf("a second trim changed the pod, or gave %v", err)
+	if trim(again); !reflect.DeepEqual(again, o.Pods[0]) {
+		t.Error("a second trim changed the pod")
 	}
 	requests := k.Proxy.Requests()
 	if writes := requests.Where(controlplane.Request.IsWrite); len(writes) > 0 || requests.Counts()["create selfsubjectaccessreviews"] != 1 {
@@ -64,18 +64,18 @@ func TestSiblingsShareOnlyWhatIsEqual(t *testing.T) {
 	}
 }
 
-func TestReadFollowsPagesAndKeepsNoPartOfAList(t *testing.T) {
+func TestClusterReadFollowsPagesAndKeepsNoPartOfAList(t *testing.T) {
 	k := sandbox.NewKube(t, sandbox.KubeOptions{})
 	const overOnePage = 501
-	var budgets []runtime.Object
+	var pdbs []runtime.Object
 	for i := range overOnePage {
-		budgets = append(budgets, workloads.MaxUnavailable("shop", fmt.Sprint("web-", i), "1"))
+		pdbs = append(pdbs, workloads.MaxUnavailable("shop", fmt.Sprint("web-", i), "1"))
 	}
-	k.Apply(budgets...)
+	k.Apply(pdbs...)
 	client := kubernetes.NewForConfigOrDie(k.Config)
 	var whole, cut cluster.Snapshot
 	if err := Read(t.Context(), client, &whole, metav1.NamespaceSystem); err != nil || len(whole.Objects.Budgets) != overOnePage {
-		t.Fatalf("error %v, %d budgets", err, len(whole.Objects.Budgets))
+		t.Fatalf("error %v, %d PDBs", err, len(whole.Objects.Budgets))
 	}
 
 	var pages atomic.Int32
@@ -86,6 +86,6 @@ func TestReadFollowsPagesAndKeepsNoPartOfAList(t *testing.T) {
 		return controlplane.Fault{}
 	})
 	if err := Read(t.Context(), client, &cut, metav1.NamespaceSystem); err != nil || len(cut.Objects.Budgets) > 0 || cut.Unread["poddisruptionbudgets"] == "" {
-		t.Errorf("with a failed second page: error %v, %d budgets, unread %q", err, len(cut.Objects.Budgets), cut.Unread)
+		t.Errorf("with a failed second page: error %v, %d PDBs, unread %q", err, len(cut.Objects.Budgets), cut.Unread)
 	}
 }

@@ -9,33 +9,40 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/aksrotate/aksrotate/internal/cluster"
 )
 
 // keptAnnotations are the prefixes of the annotations that a decision reads.
 var keptAnnotations = []string{
 	"aksrotate.io/", "cluster-autoscaler.kubernetes.io/", "karpenter.sh/do-not-",
-	corev1.MirrorPodAnnotationKey, cluster.InternalLoadBalancerAnnotation,
+	corev1.MirrorPodAnnotationKey, "deployment.kubernetes.io/revision",
+	"service.beta.kubernetes.io/azure-load-balancer-", "service.beta.kubernetes.io/port_",
 }
 
-// Trim drops, in place, what neither the checks nor the drain read. That is
-// most of a pod, and with it any secret in its environment or arguments.
-// It is an informer's transform: it never fails, and repeating it changes nothing.
-func Trim(object any) (any, error) {
-	if meta, ok := object.(metav1.Object); ok {
-		meta.SetManagedFields(nil)
-		meta.SetAnnotations(trimAnnotations(meta.GetAnnotations()))
+// Trim is trim as an informer's transform.
+func Trim(item any) (any, error) {
+	if o, ok := item.(object); ok {
+		trim(o)
 	}
-	switch o := object.(type) {
+	return item, nil
+}
+
+// trim drops, in place, what neither the checks nor the drain read. That is
+// most of a pod, and with it any secret in its environment or arguments.
+// Repeating it changes nothing.
+func trim(item object) {
+	item.SetManagedFields(nil)
+	item.SetAnnotations(trimAnnotations(item.GetAnnotations()))
+	switch o := item.(type) {
 	case *corev1.Pod:
 		trimPodSpec(&o.Spec, false)
 		trimPodStatus(&o.Status)
 	case *corev1.Node:
 		o.Status.Images, o.Status.Addresses, o.Status.RuntimeHandlers = nil, nil, nil
 	case *corev1.Service:
-		o.Spec, o.Status = corev1.ServiceSpec{Selector: o.Spec.Selector}, corev1.ServiceStatus{}
+		o.Status = corev1.ServiceStatus{}
+		o.Spec = corev1.ServiceSpec{
+			Selector: o.Spec.Selector, Type: o.Spec.Type, ExternalTrafficPolicy: o.Spec.ExternalTrafficPolicy, LoadBalancerClass: o.Spec.LoadBalancerClass,
+		}
 	case *appsv1.Deployment:
 		trimTemplate(&o.Spec.Template)
 	case *appsv1.ReplicaSet:
@@ -59,7 +66,6 @@ func Trim(object any) (any, error) {
 			o.Webhooks[i].ClientConfig.CABundle = nil
 		}
 	}
-	return object, nil
 }
 
 func trimAnnotations(annotations map[string]string) map[string]string {
@@ -77,33 +83,43 @@ func trimTemplate(template *corev1.PodTemplateSpec) {
 	trimPodSpec(&template.Spec, true)
 }
 
-// trimPodSpec keeps a template's limits and ports, which become a pod's requests and host ports by default.
+// trimPodSpec keeps all of a template's ports, which become host ports on the host's network.
 func trimPodSpec(spec *corev1.PodSpec, template bool) {
-	spec.EphemeralContainers, spec.SecurityContext, spec.ImagePullSecrets, spec.DNSConfig, spec.HostAliases = nil, nil, nil, nil, nil
+	spec.EphemeralContainers, spec.ImagePullSecrets, spec.DNSConfig, spec.HostAliases = nil, nil, nil, nil
+	if security := spec.SecurityContext; security != nil && len(security.Sysctls) > 0 {
+		spec.SecurityContext = &corev1.PodSecurityContext{Sysctls: security.Sysctls}
+	} else {
+		spec.SecurityContext = nil
+	}
+	spec.Volumes = only(spec.Volumes, func(v *corev1.Volume) bool {
+		return v.ConfigMap == nil && v.Secret == nil && v.Projected == nil && v.DownwardAPI == nil
+	})
+	kept := func(name string) bool {
+		return slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == name })
+	}
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
 			c := &containers[i]
-			*c = corev1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
+			*c = corev1.Container{
+				Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy, VolumeDevices: c.VolumeDevices,
+				VolumeMounts: only(c.VolumeMounts, func(m *corev1.VolumeMount) bool { return kept(m.Name) }),
+			}
 			if !template {
-				c.Resources.Limits = nil
 				c.Ports = only(c.Ports, func(port *corev1.ContainerPort) bool { return port.HostPort > 0 })
 			}
 		}
 	}
-	spec.Volumes = only(spec.Volumes, func(v *corev1.Volume) bool {
-		return v.EmptyDir != nil || v.PersistentVolumeClaim != nil || v.AzureDisk != nil
-	})
 }
 
 func trimPodStatus(status *corev1.PodStatus) {
-	waiting := func(c *corev1.ContainerStatus) bool { return c.State.Waiting != nil }
+	troubled := func(c *corev1.ContainerStatus) bool { return c.State.Waiting != nil || c.RestartCount > 0 }
 	*status = corev1.PodStatus{
-		Phase: status.Phase, Reason: status.Reason, Message: status.Message,
+		Phase: status.Phase, Reason: status.Reason, Message: status.Message, NominatedNodeName: status.NominatedNodeName,
 		Conditions: only(status.Conditions, func(c *corev1.PodCondition) bool {
 			return c.Type == corev1.PodReady || c.Type == corev1.DisruptionTarget || c.Status != corev1.ConditionTrue
 		}),
-		InitContainerStatuses: only(status.InitContainerStatuses, waiting),
-		ContainerStatuses:     only(status.ContainerStatuses, waiting),
+		InitContainerStatuses: only(status.InitContainerStatuses, troubled),
+		ContainerStatuses:     only(status.ContainerStatuses, troubled),
 	}
 }
 

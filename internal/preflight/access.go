@@ -72,9 +72,12 @@ func (c *checker) checkKubernetesRights() {
 		return
 	}
 	drains := slices.ContainsFunc(c.plan.Steps, plan.Step.Drains) || c.hasStep(plan.Release)
-	lacking := slices.DeleteFunc(slices.Clone(c.Denied), func(right string) bool {
-		return !drains && (strings.HasPrefix(right, "patch ") || right == "create pods/eviction")
-	})
+	var lacking []string
+	for _, right := range c.Denied {
+		if right.Use == cluster.Always || right.Use == cluster.ToDrain && drains {
+			lacking = append(lacking, right.String())
+		}
+	}
 	if len(lacking) > 0 {
 		c.report(kubernetesPermission, c.theCluster(), "The identity may not %s.", listed(lacking))
 	}

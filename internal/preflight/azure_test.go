@@ -80,7 +80,9 @@ var accessCases = []checkCase{
 	{"batches delete machines", "block azure-permission shop", says("deleteMachines/action"),
 		both(batches("1"), func(w *world) { w.Permissions = []cluster.Permission{{Actions: []string{"*/write", "*/delete"}}} }), batches("")},
 	{"unread", "unknown azure-permission shop", nil, unread(cluster.SourcePermissions), readAll},
-	{"may not evict", "block kubernetes-permission shop", says("create pods/eviction", "rbac.yaml"), func(w *world) { w.Denied = []string{"create pods/eviction"} }, tagOnly},
+	{"may not evict", "block kubernetes-permission shop", says("create pods/eviction", "rbac.yaml"), func(w *world) {
+		w.Denied = []cluster.Right{{Verb: "create", Resource: "pods/eviction", Use: cluster.ToDrain}}
+	}, tagOnly},
 	{"unread", "unknown kubernetes-permission shop", nil, unread(cluster.SourceRights), readAll},
 	{"unread", "unknown newer-api-unread shop", says("--api-version"), unread(cluster.SourceNewerAPI), readAll},
 	{"budgets", "unknown kubernetes-unread shop", says("poddisruptionbudgets"), unread("poddisruptionbudgets"), both(readAll, unread(cluster.SourceLocks))},

@@ -59,7 +59,7 @@ func TestATaintThatAnAgentLiftsIsNoObstacle(t *testing.T) {
 
 func TestNothingToDoHasNoFindings(t *testing.T) {
 	w := newWorld(t)
-	w.Cluster.Stopped, w.Denied = true, []string{"patch nodes"}
+	w.Cluster.Stopped, w.Denied = true, []cluster.Right{{Verb: "patch", Resource: "nodes", Use: cluster.ToDrain}}
 	w.rotate("old", set{pool.VMSize: d4})
 	if text, _ := json.Marshal(w.check()); string(text) != `{"findings":[],"forecasts":[]}` {
 		t.Errorf("the report is %s", text)

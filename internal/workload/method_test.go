@@ -77,17 +77,17 @@ func rollingBy(maxUnavailable, maxSurge string) change {
 	})
 }
 
-// shutBudget adds a budget, written as "min=1" or "max=0%", whose status allows nothing.
-func shutBudget(spec string) change {
+// closedPDB adds a PDB, written as "min=1" or "max=0%", whose status allows nothing.
+func closedPDB(spec string) change {
 	return func(s *sample) {
-		budget := &policyv1.PodDisruptionBudget{ObjectMeta: shopMeta(fmt.Sprintf("pdb-%d", len(s.Budgets)))}
-		budget.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}
+		pdb := &policyv1.PodDisruptionBudget{ObjectMeta: shopMeta(fmt.Sprintf("pdb-%d", len(s.Budgets)))}
+		pdb.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}
 		if kind, value, _ := strings.Cut(spec, "="); kind == "min" {
-			budget.Spec.MinAvailable = new(intstr.Parse(value))
+			pdb.Spec.MinAvailable = new(intstr.Parse(value))
 		} else {
-			budget.Spec.MaxUnavailable = new(intstr.Parse(value))
+			pdb.Spec.MaxUnavailable = new(intstr.Parse(value))
 		}
-		s.Budgets = append(s.Budgets, budget)
+		s.Budgets = append(s.Budgets, pdb)
 	}
 }
 
@@ -171,15 +171,15 @@ func TestForecast(t *testing.T) {
 		{"singleton, no room", 1, []change{func(s *sample) { s.noRoom = true }}, down("fit")},
 		{"singleton, evict by choice", 1, []change{func(s *sample) { s.rules.EvictSingletons = true }}, down("--singletons")},
 		{"singleton, already unready", 1, []change{oneUnready}, Verdict{Method: Evict}},
-		{"singleton, minAvailable 1", 1, []change{shutBudget("min=1")}, Verdict{Method: Restart}},
-		{"singleton, minAvailable 1, recreate", 1, []change{shutBudget("min=1"), recreate}, blocked(FindingPDBNeverAllows, "minAvailable is 1 of 1")},
-		{"singleton, maxUnavailable 0", 1, []change{shutBudget("max=0")}, blocked(FindingPDBNeverAllows, "maxUnavailable is 0")},
-		{"PDB closed for now", 3, []change{shutBudget("max=1%")}, Verdict{Method: Evict}},
-		{"PDB rounds up to all", 3, []change{shutBudget("min=67%")}, blocked(FindingPDBNeverAllows, "shop/pdb-0")},
-		{"PDB allowed", 3, []change{shutBudget("max=0%"), allowing(FindingPDBNeverAllows, "shop", "pdb-0")}, Verdict{Method: Operator, Finding: FindingPDBNeverAllows}},
-		{"PDB of an operator", 3, []change{custom, shutBudget("min=3")}, Verdict{Method: Operator, Reason: "left to an operator"}},
-		{"PDB broken", 2, []change{custom, shutBudget("max=1"), syncFailed}, blocked(FindingPDBSyncFailed, "no scale")},
-		{"two PDBs", 3, []change{shutBudget("max=1"), shutBudget("min=1")}, blocked(FindingMultiplePDBs, "pdb-0, pdb-1")},
+		{"singleton, minAvailable 1", 1, []change{closedPDB("min=1")}, Verdict{Method: Restart}},
+		{"singleton, minAvailable 1, recreate", 1, []change{closedPDB("min=1"), recreate}, blocked(FindingPDBNeverAllows, "minAvailable is 1 of 1")},
+		{"singleton, maxUnavailable 0", 1, []change{closedPDB("max=0")}, blocked(FindingPDBNeverAllows, "maxUnavailable is 0")},
+		{"PDB closed for now", 3, []change{closedPDB("max=1%")}, Verdict{Method: Evict}},
+		{"PDB rounds up to all", 3, []change{closedPDB("min=67%")}, blocked(FindingPDBNeverAllows, "shop/pdb-0")},
+		{"PDB allowed", 3, []change{closedPDB("max=0%"), allowing(FindingPDBNeverAllows, "shop", "pdb-0")}, Verdict{Method: Operator, Finding: FindingPDBNeverAllows}},
+		{"PDB of an operator", 3, []change{custom, closedPDB("min=3")}, Verdict{Method: Operator, Reason: "left to an operator"}},
+		{"PDB broken", 2, []change{custom, closedPDB("max=1"), syncFailed}, blocked(FindingPDBSyncFailed, "no scale")},
+		{"two PDBs", 3, []change{closedPDB("max=1"), closedPDB("min=1")}, blocked(FindingMultiplePDBs, "pdb-0, pdb-1")},
 		{"bare pod", 1, []change{bare, neverRestart}, blocked(FindingUnmanagedPod, "")},
 		{"bare pod allowed", 1, []change{bare, allowing(FindingUnmanagedPod, "shop", "web-1-0")}, Verdict{Method: Evict, Down: true, Lost: true, Finding: FindingUnmanagedPod}},
 		{"bare pod waited for", 1, []change{bare, func(s *sample) { s.rules.WaitFor = []labels.Selector{labels.SelectorFromSet(labels.Set{"app": "web"})} }}, Verdict{Method: Wait}},
@@ -187,8 +187,8 @@ func TestForecast(t *testing.T) {
 		{"job evicted", 1, []change{job, func(s *sample) { s.rules.EvictJobs = true }}, Verdict{Method: Evict, Lost: true}},
 		{"executor of a driver pod", 1, []change{podsOwnedBy("v1", KindPod), neverRestart}, Verdict{Method: Wait}},
 		{"runner", 1, []change{custom, neverRestart}, Verdict{Method: Wait}},
-		{"runner with a broken PDB", 1, []change{custom, neverRestart, shutBudget("max=1"), syncFailed}, Verdict{Method: Wait}},
-		{"storage daemon", 1, []change{custom, neverRestart, shutBudget("min=1")}, Verdict{Method: Operator, Down: true}},
+		{"runner with a broken PDB", 1, []change{custom, neverRestart, closedPDB("max=1"), syncFailed}, Verdict{Method: Wait}},
+		{"storage daemon", 1, []change{custom, neverRestart, closedPDB("min=1")}, Verdict{Method: Operator, Down: true}},
 		{"idle Longhorn manager", 1, []change{podsOwnedBy("longhorn.io/v1beta2", "InstanceManager"), neverRestart}, Verdict{Method: Operator, Down: true}},
 		{"local volume", 2, []change{local}, blocked(FindingLocalVolume, "pv")},
 		{"local volume allowed", 2, []change{local, allowing(FindingLocalVolume, "", "pv")}, Verdict{Method: Evict, Down: true, Lost: true, Last: true, Finding: FindingLocalVolume}},
@@ -256,7 +256,7 @@ func TestPodsAreGroupedByTopOwner(t *testing.T) {
 	}
 }
 
-func TestBudgetSelectors(t *testing.T) {
+func TestPDBSelectors(t *testing.T) {
 	in := []metav1.LabelSelectorRequirement{{Key: "app", Operator: metav1.LabelSelectorOpIn, Values: []string{"web"}}}
 	notIn := []metav1.LabelSelectorRequirement{{Key: "app", Operator: metav1.LabelSelectorOpNotIn, Values: []string{"web"}}}
 	s := newSample(1)
@@ -265,14 +265,14 @@ func TestBudgetSelectors(t *testing.T) {
 		"nil": nil, "second-label": {MatchLabels: map[string]string{"app": "web", "tier": ""}},
 		"contradiction": {MatchLabels: map[string]string{"app": "web"}, MatchExpressions: notIn},
 	} {
-		budget := &policyv1.PodDisruptionBudget{ObjectMeta: shopMeta(name), Spec: policyv1.PodDisruptionBudgetSpec{Selector: selector}}
-		elsewhere := budget.DeepCopy()
+		pdb := &policyv1.PodDisruptionBudget{ObjectMeta: shopMeta(name), Spec: policyv1.PodDisruptionBudgetSpec{Selector: selector}}
+		elsewhere := pdb.DeepCopy()
 		elsewhere.Namespace = "other"
-		s.Budgets = append(s.Budgets, budget, elsewhere)
+		s.Budgets = append(s.Budgets, pdb, elsewhere)
 	}
 	var got []string
-	for _, budget := range NewIndex(&s.Objects).PDBsOf(s.Pods[0]) {
-		got = append(got, budget.Name)
+	for _, pdb := range NewIndex(&s.Objects).PDBsOf(s.Pods[0]) {
+		got = append(got, pdb.Name)
 	}
 	if want := []string{"yes-empty", "yes-expression", "yes-label"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -38,7 +38,7 @@ func TestThePublishedRightsAreEnoughForARotation(t *testing.T) {
 		t.Fatal(err)
 	}
 	apply := exec.CommandContext(t.Context(), kubectl, "--kubeconfig", w.Kubeconfig, "create", "--validate=false", "-f", "-")
-	apply.Env, apply.Stdin = w.Env(), strings.NewReader(strings.ReplaceAll(readPublished(t, "rbac.yaml"), "OBJECT-ID-OF-YOUR-IDENTITY", string(controlplane.Limited1)))
+	apply.Env, apply.Stdin = w.Env(), strings.NewReader(strings.ReplaceAll(readPublished(t, "rbac.yaml")+"---\n"+readPublished(t, "rbac-optional.yaml"), "OBJECT-ID-OF-YOUR-IDENTITY", string(controlplane.Limited1)))
 	if output, err := apply.CombinedOutput(); err != nil {
 		t.Fatalf("kubectl: %v\n%s", err, output)
 	}
