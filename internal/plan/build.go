@@ -43,23 +43,28 @@ func Build(snapshot *cluster.Snapshot, request Request, history *Past) (*Plan, e
 	return p.finish(), nil
 }
 
-// finish fills in what depends on the steps that follow.
+// finish fills in what depends on the order of the steps.
 func (p *planner) finish() *Plan {
-	steps := p.plan.Steps
-	for i := range steps {
-		if !steps[i].Drains() {
+	p.plan.markOrder(p.snapshot.Pools)
+	return &p.plan
+}
+
+// markOrder sets each step's Later and NoWayBack, given the pools that exist before the run.
+func (p *Plan) markOrder(pools []pool.Pool) {
+	firstIrreversible := slices.IndexFunc(p.Steps, Step.Irreversible)
+	for i := range p.Steps {
+		step := &p.Steps[i]
+		step.Later, step.NoWayBack = nil, i == firstIrreversible
+		if !step.Drains() {
 			continue
 		}
-		for _, later := range steps[i+1:] {
-			if _, exists := pool.Find(p.snapshot.Pools, later.Pool); later.EmptiesPool() && later.Target != steps[i].Target && exists {
-				steps[i].Later = append(steps[i].Later, later.Pool)
+		_, end := p.GroupAt(i)
+		for _, later := range p.Steps[end:] {
+			if _, exists := pool.Find(pools, later.Pool); exists && later.EmptiesPool() && later.Target != step.Target {
+				step.Later = append(step.Later, later.Pool)
 			}
 		}
 	}
-	if first := slices.IndexFunc(steps, Step.Irreversible); first >= 0 {
-		steps[first].NoWayBack = true
-	}
-	return &p.plan
 }
 
 // begin starts a target. The steps added next belong to it.

@@ -4,6 +4,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
@@ -118,7 +119,11 @@ func (p *Plan) Outdated(fresh *Plan) string {
 	withoutCount := func(changes []pool.Change) []pool.Change {
 		return slices.DeleteFunc(slices.Clone(changes), func(c pool.Change) bool { return c.Property == pool.Count })
 	}
-	sameSteps := slices.EqualFunc(p.Steps, fresh.Steps, func(a, b Step) bool { return a.Kind == b.Kind && a.Pool == b.Pool && a.To == b.To })
+	// --parallel-pools changes only how the pools' steps are interleaved.
+	byTarget := func(steps []Step) []Step {
+		return slices.SortedStableFunc(slices.Values(steps), func(a, b Step) int { return strings.Compare(a.Target, b.Target) })
+	}
+	sameSteps := slices.EqualFunc(byTarget(p.Steps), byTarget(fresh.Steps), func(a, b Step) bool { return a.Kind == b.Kind && a.Pool == b.Pool && a.To == b.To })
 	sameChanges := slices.EqualFunc(withoutCount(p.Changes), withoutCount(fresh.Changes), func(a, b pool.Change) bool {
 		return a.Pool == b.Pool && a.Property == b.Property && pool.Same(a.Property, a.To, b.To)
 	})

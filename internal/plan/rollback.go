@@ -10,23 +10,6 @@ import (
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
-// Progress is how far a run got.
-type Progress struct {
-	Plan *Plan
-	// Run is the id in the tag of the pools that the run created.
-	Run string
-	// Step is the index of the first step that is not done.
-	Step int
-	// Deleting has the pools whose delete may have been sent.
-	Deleting []string
-}
-
-// begun returns the steps that may have done something. Those of a group start together.
-func (r Progress) begun() []Step {
-	_, end := r.Plan.GroupAt(r.Step)
-	return r.Plan.Steps[:min(end, len(r.Plan.Steps))]
-}
-
 func hasStep(steps []Step, kind Kind, name string) bool {
 	return slices.ContainsFunc(steps, func(step Step) bool { return step.Kind == kind && step.Pool == name })
 }
@@ -178,7 +161,7 @@ func (p *planner) survivorsOf(target Target, from Progress) survivors {
 		left.other = &other
 	}
 	named, ours := p.createdBy(from, target.Name)
-	deleted := hasStep(from.Plan.Steps[:min(from.Step, len(from.Plan.Steps))], Delete, target.Name)
+	deleted := hasStep(from.stepsWhere(from.Done), Delete, target.Name)
 	switch {
 	case ours:
 		left.recreated = &named
