@@ -13,9 +13,14 @@ import (
 
 // Outcome is what a run does to one pool. Before is nil for a pool that is added, and After for one that is retired.
 type Outcome struct {
-	Before, After *pool.Pool
+	Before *pool.Pool `json:"before,omitempty"`
+	After  *pool.Pool `json:"after,omitempty"`
 	// Asked is the request behind the change, if there was one.
-	Asked pool.Request
+	Asked pool.Request `json:"asked,omitzero"`
+	// Rollback is set when the change undoes Asked. The configuration then describes Before.
+	Rollback bool `json:"rollback,omitempty"`
+	// ConfigOnly is set when Terraform's state never got as far as Before, and so needs no step.
+	ConfigOnly bool `json:"configOnly,omitempty"`
 }
 
 // Handover is one way to bring Terraform in line with a changed pool: first the edit, then the commands.
@@ -27,6 +32,8 @@ type Handover struct {
 	Instruction string `json:"instruction"`
 	// HCL has attributes to set, by the provider's newest names.
 	HCL []string `json:"hcl,omitempty"`
+	// Azapi has the same edit as ARM properties, when it is not known which provider manages the pool.
+	Azapi []string `json:"azapi,omitempty"`
 	// Commands are for a POSIX shell in the configuration's folder.
 	Commands []string `json:"commands,omitempty"`
 	Notes    []string `json:"notes,omitempty"`
@@ -44,6 +51,9 @@ func (h Handover) Lines() []string {
 		ending = ":"
 	}
 	lines := append([]string{fmt.Sprintf(opening, h.Pool) + h.Instruction + ending}, indented(h.HCL)...)
+	if len(h.Azapi) > 0 {
+		lines = append(append(lines, "With azapi, set in body.properties:"), indented(h.Azapi)...)
+	}
 	if len(h.Commands) > 0 {
 		lines = append(append(lines, "Then run:"), indented(h.Commands)...)
 	}
@@ -59,7 +69,10 @@ func Handovers(id cluster.ID, pools []pool.Pool, outcomes []Outcome) []Handover 
 	for _, outcome := range outcomes {
 		c := change{Outcome: outcome, clusterID: cmp.Or(outcome.Asked.Terraform.ClusterID, id.String()), final: final}
 		for _, handover := range c.handovers() {
-			if len(handover.HCL)+len(handover.Commands)+len(handover.Notes) > 0 {
+			if outcome.ConfigOnly {
+				handover.Commands = nil
+			}
+			if outcome.After == nil && handover.Instruction != "" || len(handover.HCL)+len(handover.Azapi)+len(handover.Commands)+len(handover.Notes) > 0 {
 				handover.Pool = cmp.Or(outcome.Before, outcome.After).Name
 				handovers = append(handovers, handover)
 			}
@@ -114,7 +127,9 @@ func (c change) renamed() bool {
 }
 
 func (c change) handovers() []Handover {
-	switch {
+	switch resourceType := typeInAddress(c.Asked.Terraform.Address); {
+	case resourceType == azapiUpdateType, resourceType == azapiType && c.Asked.Terraform.DefaultPool:
+		return []Handover{c.asBodyOnly()}
 	case c.Asked.Terraform.DefaultPool:
 		return []Handover{c.asDefaultPool()}
 	case c.fromPlan() || c.Before == nil || !c.Before.IsSystem() && !c.Before.IsAvailabilitySet():
@@ -127,26 +142,56 @@ func (c change) handovers() []Handover {
 		return []Handover{separate}
 	}
 	inCluster.If, separate.If = defaultPool, poolType
+	inCluster.Azapi = nil // once is enough
 	return []Handover{inCluster, separate}
 }
 
 // edit is the part of a handover that changes the pool's own block.
 func (c change) edit(isDefault bool) Handover {
 	after := c.After.With(pool.OwnedBy(""))
-	from := values{}
+	var configured pool.Pool
 	switch {
-	case c.fromPlan():
+	case c.fromPlan() && !c.Rollback:
 		// The configuration already says what was asked, which Azure may have spelt or completed differently.
-		from = attributesOf(after.With(c.Asked.Edits...), isDefault)
+		configured = after.With(c.Asked.Edits...)
 	case c.Before != nil:
-		from = attributesOf(c.Before.With(pool.OwnedBy("")), isDefault)
+		configured = c.Before.With(pool.OwnedBy(""))
 	}
-	changed := changedAttributes(from, attributesOf(after, isDefault))
-	handover := Handover{Instruction: "set in its block", HCL: hclLines(changed, ""), Notes: c.warnings(changed, isDefault)}
-	if len(changed) == 0 {
+	handover := Handover{Instruction: "set in its block"}
+	if c.usesAzapi() {
+		handover.HCL = azapiLines(configured, after)
+	} else {
+		changed := changedAttributes(attributesOf(configured, isDefault), attributesOf(after, isDefault))
+		handover.HCL, handover.Notes = hclLines(changed, ""), c.warnings(changed, isDefault)
+	}
+	if !c.fromPlan() {
+		handover.Azapi = propertyLines(configured, after)
+	}
+	switch {
+	case len(handover.HCL) == 0 && len(handover.Azapi) > 0:
+		handover.Instruction = "an azurerm configuration needs no edit"
+	case len(handover.HCL) == 0:
 		handover.Instruction = "the configuration needs no edit"
 	}
 	return handover
+}
+
+func (c change) usesAzapi() bool {
+	resourceType := typeInAddress(c.Asked.Terraform.Address)
+	return resourceType == azapiType || resourceType == azapiUpdateType
+}
+
+// asBodyOnly is for a pool that is only a part of some azapi body, and so has no state of its own.
+func (c change) asBodyOnly() Handover {
+	switch {
+	case c.After == nil:
+		return Handover{Instruction: "remove it from the body of " + c.Asked.Terraform.Address}
+	case !c.Asked.Terraform.DefaultPool:
+		return c.edit(false)
+	case !c.Rollback || c.Before == nil:
+		return Handover{}
+	}
+	return Handover{Instruction: "set in its entry of " + profilesName, HCL: propertyLines(c.Before.With(pool.OwnedBy("")), c.After.With(pool.OwnedBy("")))}
 }
 
 func (c change) warnings(changed values, isDefault bool) []string {
@@ -195,7 +240,7 @@ func (c change) asResource() Handover {
 		return c.asNewResource(*c.After)
 	}
 	handover := c.edit(false)
-	if c.Before != nil && !c.renamed() {
+	if c.Before != nil && !c.renamed() || c.ConfigOnly {
 		return handover
 	}
 	address, commands := c.address(cmp.Or(c.Before, c.After).Name)
@@ -228,7 +273,7 @@ func (c change) asDefaultPool() Handover {
 		return c.asFormerDefaultPool()
 	}
 	handover := c.edit(true)
-	if c.renamed() {
+	if c.renamed() && !c.ConfigOnly {
 		handover.Commands = []string{c.renameDefaultPoolInState(c.After.Name), confirm}
 		handover.Notes = append(handover.Notes, destroyNote)
 	}

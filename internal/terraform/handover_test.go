@@ -32,6 +32,8 @@ func TestHandoversMatchGolden(t *testing.T) {
 	planned := func(address string, isDefault bool, edits ...pool.Edit) pool.Request {
 		return pool.Request{Edits: edits, TempName: "tmp", Terraform: pool.Resource{Address: address, DefaultPool: isDefault, ClusterID: "/as/in/state"}}
 	}
+	resized, next := poolOf(t, "work", pool.User, larger), poolOf(t, "next", pool.User, "")
+	resize := pool.Edit{Path: pool.VMSize, Value: "Standard_D8s_v3"}
 	cases := []struct {
 		name     string
 		others   []pool.Pool
@@ -58,6 +60,16 @@ func TestHandoversMatchGolden(t *testing.T) {
 		{name: "from a plan, spelt as Azure does", outcomes: []Outcome{{Before: work, After: poolOf(t, "work", pool.User, larger), Asked: planned("p.a", false, pool.Edit{Path: pool.VMSize, Value: "standard_d8s_v3"})}}},
 		{name: "from a plan, renamed", outcomes: []Outcome{{Before: work, After: poolOf(t, "next", pool.User, ""), Asked: planned(`p.a["it's"]`, false)}}},
 		{name: "from a plan, default pool renamed beside a System pool", others: []pool.Pool{*second}, outcomes: []Outcome{{Before: system, After: poolOf(t, "next", pool.System, ""), Asked: planned("c.a", true)}}},
+		{name: "from an azapi plan, as asked", outcomes: []Outcome{{Before: work, After: resized, Asked: planned("azapi_resource.a", false, resize)}}},
+		{name: "from an azapi plan, spelt as Azure does", outcomes: []Outcome{{Before: work, After: resized, Asked: planned("module.m.azapi_resource.a[0]", false, pool.Edit{Path: pool.VMSize, Value: "standard_d8s_v3"})}}},
+		{name: "from an azapi plan, renamed", outcomes: []Outcome{{Before: work, After: next, Asked: planned("azapi_resource.a", false)}}},
+		{name: "rollback of a plan", outcomes: []Outcome{{Before: resized, After: work, Rollback: true, Asked: planned("p.a", false, resize)}}},
+		{name: "rollback of a plan's finished rename", outcomes: []Outcome{{Before: next, After: work, Rollback: true, Asked: planned("p.a", false)}}},
+		{name: "rollback of a plan's unfinished rename", outcomes: []Outcome{{Before: next, After: work, Rollback: true, ConfigOnly: true, Asked: planned("p.a", false)}}},
+		{name: "rollback of a plan's unfinished add", outcomes: []Outcome{{Before: next, Rollback: true, ConfigOnly: true, Asked: planned("p.a", false)}}},
+		{name: "rollback of an azapi plan", outcomes: []Outcome{{Before: next, After: tuned, Rollback: true, Asked: planned("azapi_resource.a", false)}}},
+		{name: "rollback of an azapi update", outcomes: []Outcome{{Before: resized, After: work, Rollback: true, Asked: planned("azapi_update_resource.a", false, resize)}}},
+		{name: "rollback of a pool in an azapi cluster", outcomes: []Outcome{{Before: resized, After: work, Rollback: true, Asked: planned("azapi_resource.c", true, resize)}}},
 	}
 	var got strings.Builder
 	for _, c := range cases {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -101,6 +102,46 @@ func childNames(v values, prefix string) []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// propertyLines writes the top-level ARM properties that must change for an azapi body of from to describe to.
+func propertyLines(from, to pool.Pool) []string {
+	from, to = from.UserSettings(), to.UserSettings()
+	var lines []string
+	for _, change := range pool.Diff(from, to) {
+		name := pool.SplitPath(change.Property)[0]
+		value := to.Properties[name]
+		if value == nil {
+			value = emptied(from.Properties[name])
+		}
+		if !identifier.MatchString(name) {
+			name = hclString(name)
+		}
+		lines = append(lines, name+" = "+hclValue(value))
+	}
+	return slices.Compact(lines)
+}
+
+var identifier = regexp.MustCompile(`^[A-Za-z]\w*$`)
+
+// emptied returns the value that says "none" in an azapi body, where null only says "don't care".
+func emptied(old any) any {
+	if _, isList := old.([]any); isList {
+		return []any{}
+	}
+	return cleared(old)
+}
+
+// azapiLines writes the attributes to set in an azapi resource of the pool type.
+func azapiLines(from, to pool.Pool) []string {
+	var lines []string
+	if from.Name != to.Name {
+		lines = []string{nameName + " = " + hclString(to.Name)}
+	}
+	if properties := propertyLines(from, to); len(properties) > 0 {
+		lines = append(lines, hclBlock("body =", hclBlock("properties =", properties))...)
+	}
+	return lines
 }
 
 func hclBlock(header string, body []string) []string {

@@ -17,13 +17,6 @@ import (
 	"github.com/aksrotate/aksrotate/internal/cluster"
 )
 
-// The provider's names for the two places that hold a pool.
-const (
-	clusterType = "azurerm_kubernetes_cluster"
-	poolType    = "azurerm_kubernetes_cluster_node_pool"
-	defaultPool = "default_node_pool"
-)
-
 const howToShow = "run terraform plan -out=tfplan, then terraform show -json tfplan > tf.json"
 
 // planFile is the part of a plan that matters here. A plan holds credentials, so
@@ -86,62 +79,15 @@ func describeUnreadable(text []byte, err error) string {
 	}
 }
 
-// resources returns the changes to managed resources of a type.
-func (p *planFile) resources(resourceType string) []resource {
+// resources returns the changes to the managed resources that match.
+func (p *planFile) resources(matches func(resource) bool) []resource {
 	var found []resource
-	for _, r := range p.Changes {
-		if r.Mode != tfjson.DataResourceMode && r.Type == resourceType {
-			found = append(found, resource{r})
+	for _, change := range p.Changes {
+		if r := (resource{change}); r.Mode != tfjson.DataResourceMode && matches(r) {
+			found = append(found, r)
 		}
 	}
 	return found
-}
-
-// resource is the planned change to one resource instance.
-type resource struct{ *tfjson.ResourceChange }
-
-func (r resource) does(action tfjson.Action) bool { return slices.Contains(r.Change.Actions, action) }
-
-func (r resource) creates() bool { return r.does(tfjson.ActionCreate) }
-
-func (r resource) deletes() bool { return r.does(tfjson.ActionDelete) }
-
-// replaces is also true when the old object is only forgotten, as the new one takes its name.
-func (r resource) replaces() bool { return r.creates() && r.Change.Before != nil }
-
-// forcedBy says why a resource is replaced when no attribute is the cause.
-func (r resource) forcedBy() string {
-	return map[tfjson.ActionReason]string{
-		tfjson.ActionReasonReplaceBecauseTainted: "tainted",
-		tfjson.ActionReasonReplaceByRequest:      "-replace",
-		tfjson.ActionReasonReplaceByTriggers:     "replace_triggered_by",
-	}[r.ActionReason]
-}
-
-// replacePaths lists the attributes that force a replacement, dotted and without list indexes.
-func (r resource) replacePaths() []string {
-	var paths []string
-	for _, path := range r.Change.ReplacePaths {
-		var names []string
-		for _, step := range list(path) {
-			if name, named := step.(string); named {
-				names = append(names, name)
-			}
-		}
-		paths = append(paths, strings.Join(names, "."))
-	}
-	return paths
-}
-
-// clusterID is the cluster that a resource is, or that it belongs to. It is empty when unknown.
-func (r resource) clusterID() string {
-	if r.Type == clusterType {
-		return text(member(r.Change.Before, "id"))
-	}
-	if r.Change.After != nil && member(r.Change.AfterUnknown, clusterIDName) != true {
-		return text(member(r.Change.After, clusterIDName))
-	}
-	return text(member(r.Change.Before, clusterIDName))
 }
 
 // Clusters lists the existing clusters that a plan mentions.
@@ -155,7 +101,7 @@ func Clusters(planJSON []byte) ([]cluster.ID, error) {
 
 func (p *planFile) clusters() []cluster.ID {
 	var ids []cluster.ID
-	for _, r := range slices.Concat(p.resources(clusterType), p.resources(poolType)) {
+	for _, r := range p.resources(func(r resource) bool { return r.isCluster() || r.isPool() || r.isClusterUpdate() }) {
 		parsed, err := arm.ParseResourceID(r.clusterID())
 		if err != nil {
 			continue // a cluster that is still to be created has no id

@@ -104,7 +104,7 @@ func read(t *testing.T, plan string) (lines, notes string, err error) {
 
 func TestReadPlan(t *testing.T) {
 	const tuned = " kubeletConfig.containerLogMaxFiles=7 kubeletConfig.cpuCfsQuota=true"
-	const replace, unknownCluster = "delete,create", `"kubernetes_cluster_id":true`
+	const unknownCluster = `"kubernetes_cluster_id":true`
 	ppg := edit{actions: replace, after: `"proximity_placement_group_id":"/ppg"`, replacePaths: `["default_node_pool",0,"proximity_placement_group_id"]`}.inCluster()
 	cases := map[string]struct{ plan, want, note string }{
 		"recorded update in a module under for_each": {
@@ -182,6 +182,13 @@ func TestReadPlan(t *testing.T) {
 		},
 		"another cluster's changes": {
 			plan: planOf(edit{actions: "no-op"}.inCluster(), edit{id: other, actions: "delete"}.inCluster(), edit{id: other, after: `"max_pods":50`}.inPool()),
+		},
+		"a generated name": {
+			plan: planOf(edit{actions: "create,delete", after: `"name":null,"max_pods":50`, unknown: `"name":true`, replacePaths: `["max_pods"]`}.inPool()),
+			want: "work maxPods=50", note: "The pool keeps its name.",
+		},
+		"a generated name that is not ignored": {
+			plan: planOf(edit{actions: "create,delete", after: `"name":null`, unknown: `"name":true`, replacePaths: `["name"]`}.inPool()), note: "add name to ignore_changes",
 		},
 		"a renamed pool":   {plan: planOf(edit{actions: replace, after: `"name":"next"`}.inPool()), want: "work to:next"},
 		"a destroyed pool": {plan: planOf(edit{actions: "delete"}.inPool()), note: "aksrotate retire --pool work"},

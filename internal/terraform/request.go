@@ -43,7 +43,7 @@ func (r *reader) request(res resource, add bool) {
 		from = nil
 	} else {
 		r.ignoreNoise(res, from, to)
-		r.noteLeftToTerraform(res, before, after)
+		r.noteLeftToTerraform(res, changedBesidesSettings(before, after))
 	}
 	request.Edits = editsBetween(from, to, before, after)
 	if !add && request.NewName == "" && len(request.Edits) == 0 {
@@ -104,14 +104,11 @@ func (r *reader) ignoreNoise(res resource, from, to map[string]any) {
 	}
 }
 
-func (r *reader) noteLeftToTerraform(res resource, before, after values) {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(after)), func(name string) bool {
+func changedBesidesSettings(before, after values) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(after)), func(name string) bool {
 		_, known := settingOf(name)
 		return known || isBlock(name) || name == nameName || name == clusterIDName || equivalent(before[name], after[name])
 	})
-	if len(names) > 0 {
-		r.note("The plan also changes %s of %s, which is left to Terraform: plan again afterwards.", strings.Join(names, ", "), res.Address)
-	}
 }
 
 func editsBetween(from, to map[string]any, before, after values) []pool.Edit {
@@ -147,7 +144,7 @@ func withCreateSettings(request pool.Request, to map[string]any) pool.Request {
 	}
 	if request.Add && to[pool.AutoScaling] == true {
 		request.Edits = slices.DeleteFunc(request.Edits, func(e pool.Edit) bool { return e.Path == pool.Count })
-		request.Initial = []pool.Edit{{Path: pool.Count, Value: to[pool.Count]}}
+		request.Initial = []pool.Edit{{Path: pool.Count, Value: cmp.Or(to[pool.Count], to[pool.MinCount])}}
 	}
 	return request
 }

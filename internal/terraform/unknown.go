@@ -7,10 +7,15 @@ import (
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
+
+	"github.com/aksrotate/aksrotate/internal/words"
 )
 
 // instanceKey matches the [0] or ["key"] of an address.
 var instanceKey = regexp.MustCompile(`\[("(\\.|[^"\\])*"|\d+)\]`)
+
+// plainPath matches a path such as properties.agentPoolProfiles[0].vnetSubnetID.
+var plainPath = regexp.MustCompile(`^[A-Za-z]\w*(\.[A-Za-z]\w*|\[(\d{1,4}|\*)?\]){0,16}$`)
 
 func unknownValue(res resource, name string) error {
 	if res.Type == clusterType {
@@ -28,6 +33,10 @@ func (r *reader) fillUnknown(res resource, before, after values) bool {
 		if !known && !isBlock(name) && name != nameName && name != tempNameName {
 			continue
 		}
+		if name == nameName {
+			after[name], complete = before[name], r.keepsLiveName(res) && complete
+			continue
+		}
 		if slices.Contains(computedPaths, setting) && r.omittedInConfiguration(res, name) {
 			after[name] = before[name]
 			continue
@@ -35,6 +44,35 @@ func (r *reader) fillUnknown(res resource, before, after values) bool {
 		r.problems, complete = append(r.problems, unknownValue(res, name)), false
 	}
 	return complete
+}
+
+// keepsLiveName handles a pool whose name is unknown until apply, and reports whether it can be
+// changed under the name that it has. Modules that use create_before_destroy add a uuid() to the
+// name and ignore changes to it, so Terraform accepts any name, and -target would never reveal one.
+func (r *reader) keepsLiveName(res resource) bool {
+	path := nameName
+	if res.Type == clusterType {
+		path = defaultPool + "." + nameName
+	}
+	oldName, _ := res.poolNames()
+	if oldName == "" {
+		r.problems = append(r.problems, fmt.Errorf("%s: the name of the new pool is unknown until apply: create it with terraform apply -target=%s, then plan again",
+			res.Address, words.ForShell(res.Address)))
+		return false
+	}
+	if res.Type == azapiUpdateType {
+		return true
+	}
+	if !slices.Contains(res.replacePaths(), path) {
+		r.note("Terraform would generate a new name for pool %s (%s). The pool keeps its name.", oldName, res.Address)
+		return true
+	}
+	if where, config := r.configuration(res); config != nil && r.trace(expressionAt(config.Expressions, path), where, config.ForEach) == pending {
+		r.problems = append(r.problems, unknownValue(res, nameName))
+		return false
+	}
+	r.note("Terraform would generate a new name for pool %s (%s). The pool keeps its name: add %s to ignore_changes, or Terraform will still replace it.", oldName, res.Address, path)
+	return true
 }
 
 // omittedInConfiguration tells apart two cases that look the same in the plan of a new object: a computed
