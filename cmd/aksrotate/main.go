@@ -14,8 +14,9 @@ func main() {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	// A closed pipe on standard output or error must not end a run.
-	signal.Ignore(syscall.SIGPIPE)
+	// A closed pipe on standard output or error must not end a run. The signal is
+	// caught and not ignored, because --verify-cmd would inherit that.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		<-signals
 		cancel(cli.ErrInterrupted)

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,11 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
-	"github.com/aksrotate/aksrotate/internal/journal"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/render"
 	"github.com/aksrotate/aksrotate/internal/rotate"
-	"github.com/aksrotate/aksrotate/internal/settings"
 )
 
 // proposer makes the plan that a command shows and runs.
@@ -48,16 +45,7 @@ func (a *app) open(command *cobra.Command, o *runOptions, fallback cluster.ID) (
 	return rotate.New(rotate.Config{
 		Azure: client, ConnectKube: connectKube, Namespace: o.cluster.stateNamespace,
 		Host: host, Identity: fmt.Sprintf("%s/pid-%d/%s", host, os.Getpid(), strings.ToLower(rand.Text()[:6])),
-		Choose: func(stored *journal.Settings) {
-			var base settings.Settings
-			text, _ := json.Marshal(stored)
-			_ = json.Unmarshal(text, &base)
-			text, _ = json.Marshal(choices.Over(base))
-			*stored = journal.Settings{}
-			_ = json.Unmarshal(text, stored)
-		},
-		LeaseDuration: o.settings.LeaseDuration,
-		Verify:        a.verifier(o.settings.VerifyCmd), StopBeforeDelete: o.stopBeforeDelete, ReadOnly: o.dryRun,
+		Choices: choices, Verify: a.verifier(o.settings.VerifyCmd), StopBeforeDelete: o.stopBeforeDelete, ReadOnly: o.dryRun,
 		Report: a.terminal.Report,
 	}), nil
 }

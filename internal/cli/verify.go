@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
+	"os/exec"
 	"strings"
 	"time"
 
@@ -24,6 +26,10 @@ func (a *app) verifier(commandLine string) func(context.Context, rotate.Deletion
 			"AKSROTATE_VERIFY_TO="+deletion.To,
 			"AKSROTATE_VERIFY_NODES="+strings.Join(deletion.Nodes, " "),
 		)
-		return command.Run()
+		// ErrWaitDelay means that the command succeeded, and left a background job that holds its output open.
+		if err := command.Run(); !errors.Is(err, exec.ErrWaitDelay) {
+			return err
+		}
+		return nil
 	}
 }

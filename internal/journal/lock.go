@@ -18,9 +18,6 @@ import (
 	"github.com/aksrotate/aksrotate/internal/kube"
 )
 
-// DefaultLeaseDuration is how long a successor waits for a holder that has gone quiet.
-const DefaultLeaseDuration = 20 * time.Second
-
 const lockPoll = 100 * time.Millisecond
 
 // ErrLost means that another run has taken over.
@@ -115,29 +112,30 @@ func Acquire(ctx context.Context, client kubernetes.Interface, options LockOptio
 
 // acquire judges a holder by whether the Lease moves, not by its times, as clocks differ between machines.
 func (l *Lock) acquire(ctx context.Context) error {
-	var watched sighting
+	var first firstHolder
+	var retrier kube.Retrier
 	answered := time.Now()
 	return wait.PollUntilContextCancel(ctx, l.options.Duration/20, true, func(ctx context.Context) (bool, error) {
 		bounded, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		taken, err := l.try(bounded, &watched)
+		taken, err := l.try(bounded, &first)
 		if err == nil {
 			answered = time.Now()
 		}
-		if _, held := errors.AsType[*HeldError](err); held || final(err) || apierrors.IsForbidden(err) || time.Since(answered) > requestTimeout {
+		if retrier.GiveUp(err, time.Now()) || time.Since(answered) > requestTimeout {
 			return false, err
 		}
 		return taken, nil
 	})
 }
 
-// sighting is the holder that acquire first found, and when.
-type sighting struct {
+// firstHolder is the holder that acquire first found, and when.
+type firstHolder struct {
 	Holder
 	at time.Time
 }
 
-func (l *Lock) try(ctx context.Context, first *sighting) (taken bool, err error) {
+func (l *Lock) try(ctx context.Context, first *firstHolder) (taken bool, err error) {
 	lease, err := l.leases.Get(ctx, Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return l.take(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: Name, Labels: managedBy}})
@@ -151,11 +149,11 @@ func (l *Lock) try(ctx context.Context, first *sighting) (taken bool, err error)
 		return l.take(ctx, lease)
 	}
 	if first.at.IsZero() {
-		*first = sighting{holder, time.Now()}
+		*first = firstHolder{holder, time.Now()}
 		l.options.Waiting(holder)
 	}
 	if holder.Identity != first.Identity || !holder.RenewedAt.Equal(first.RenewedAt) {
-		return false, &HeldError{holder}
+		return false, kube.MarkPermanent(&HeldError{holder})
 	}
 	if time.Since(first.at) < durationOf(lease) {
 		return false, nil

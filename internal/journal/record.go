@@ -1,22 +1,20 @@
 // Package journal keeps a run's record and its lock in the cluster, so that any machine can carry on.
+//
+// A [Record] is a value to read. A live run changes it only through the methods of [Journal].
 package journal
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/settings"
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
-// FormatVersion is the version of the record that this release writes.
-const FormatVersion = 1
-
-// Phase is where a run stands.
+// Phase is the state of a run as a whole.
 type Phase string
 
 // The phases.
@@ -29,9 +27,12 @@ const (
 	Abandoned Phase = "abandoned"
 )
 
-// Record is everything a successor needs. It holds no secret.
+// Record is everything that another process needs to carry on. It holds no secret.
 type Record struct {
 	Version int `json:"version"`
+	// FromFormat1 marks a run that the first release started or planned. Its user never saw
+	// what later releases add to a plan, such as detached pods, so the run does none of that.
+	FromFormat1 bool `json:"fromFormat1,omitempty"`
 	// Run is the id in the tag of the pools that the run creates.
 	Run string `json:"run"`
 	// Cluster is the resource id, so that a record restored into another cluster is not acted on.
@@ -41,16 +42,21 @@ type Record struct {
 	StartedAt time.Time `json:"startedAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
 
-	Plan      *plan.Plan `json:"plan"`
-	PeakNodes int        `json:"peakNodes"`
-	Settings  Settings   `json:"settings"`
-	// Down has the workloads whose downtime the plan named. No other may lose its last Ready pod.
-	Down []workload.Key `json:"down,omitempty"`
+	Plan      *plan.Plan        `json:"plan"`
+	PeakNodes int               `json:"peakNodes"`
+	Settings  settings.Settings `json:"settings"`
+	// Promises is what the plan said about each workload, which the drain is held to.
+	Promises workload.Promises `json:"promises,omitempty"`
+
 	// Step is the index of the first step that is not done.
 	Step int `json:"step"`
-	// Intent is the Azure write that may have been sent and is not known to have ended.
-	Intent *Intent `json:"intent,omitempty"`
-	Move   *Move   `json:"move,omitempty"`
+	// Started has the steps that are under way, and DoneAhead those after Step that are done.
+	Started   []int `json:"started,omitempty"`
+	DoneAhead []int `json:"doneAhead,omitempty"`
+	// Intents and Drains are by pool. Steps that run at the same time never share a pool.
+	Intents map[string]Intent `json:"intents,omitempty"`
+	Drains  map[string]Drain  `json:"drains,omitempty"`
+
 	Egress *Egress `json:"egress,omitempty"`
 	// Seen has each pool as the run last left it, to notice other people's changes.
 	Seen map[string]pool.Pool `json:"seen"`
@@ -62,53 +68,66 @@ type Record struct {
 	Retired []string `json:"retired,omitempty"`
 }
 
-// Settings are the user's choices about how a run goes, which a resume keeps.
-type Settings struct {
-	MaxInFlight int           `json:"maxInFlight"`
-	MoveTimeout time.Duration `json:"moveTimeoutNanoseconds"`
-	Soak        time.Duration `json:"soakNanoseconds"`
-	Singletons  string        `json:"singletons"`
-	Jobs        string        `json:"jobs"`
-	WaitFor     []string      `json:"waitFor,omitempty"`
-	Allow       []string      `json:"allow,omitempty"`
-	// Verifies says that there was a --verify-cmd. The command is not stored: it may hold
-	// a secret, and a successor must not run what someone wrote into a ConfigMap.
-	Verifies bool `json:"verifies,omitempty"`
-}
-
-// Intent is an Azure write, recorded before it is sent.
+// Intent is an Azure write that may have been sent and is not known to have ended.
 type Intent struct {
-	Action   string      `json:"action"`
-	Pool     string      `json:"pool"`
-	Edits    []pool.Edit `json:"edits,omitempty"`
-	Machines []string    `json:"machines,omitempty"`
+	Action Action      `json:"action"`
+	Pool   string      `json:"pool"`
+	Edits  []pool.Edit `json:"edits,omitempty"`
 }
 
-// Actions of an intent.
+// Action is what a write does to its pool. It reads as a verb before "pool NAME".
+type Action string
+
+// The actions.
 const (
-	ActionCreate         = "create"
-	ActionUpdate         = "update"
-	ActionDelete         = "delete"
-	ActionDeleteMachines = "delete machines of"
-	ActionScale          = "scale"
-	ActionMigrate        = "migrate"
+	ActionCreate         Action = "create"
+	ActionUpdate         Action = "update"
+	ActionDelete         Action = "delete"
+	ActionDeleteMachines Action = "delete machines of"
+	ActionScale          Action = "scale"
+	ActionMigrate        Action = "migrate"
 )
 
-// Move is what was true when a move began, and can no longer be read once pods have left.
-type Move struct {
-	// Machines counts the old pool's machines, and Zones its nodes by zone.
+// Drain is what was true of a pool before its pods began to leave, which cannot be read afterwards.
+type Drain struct {
+	// Step is the index of the step that began it. A pool's delete carries on with that step's drain.
+	Step int `json:"step"`
+	// Machines counts the pool's machines, and Zones its nodes by zone.
 	Machines int            `json:"machines"`
 	Zones    map[string]int `json:"zones,omitempty"`
 	// Batch names the machines being drained. It is empty for a whole pool.
 	Batch []string `json:"batch,omitempty"`
 	// Ready is the number of Ready pods of each workload before the batch.
 	Ready map[workload.Key]int `json:"ready,omitempty"`
+	// Pause is the delete that --stop-before-delete last stopped at, or nil.
+	Pause *Pause `json:"pause,omitempty"`
 }
 
-// Egress is the cluster's outbound addresses on either side of a migration.
+// Pause is a delete that a run stopped before.
+type Pause struct {
+	// Machines is empty for the delete of the pool itself.
+	Machines []string `json:"machines,omitempty"`
+}
+
+// Egress is the cluster's outbound addresses before and after a migration.
 type Egress struct {
 	Before []string `json:"before"`
 	After  []string `json:"after"`
+}
+
+// clone copies the collections that transitions change in place. They replace all others whole.
+func (r *Record) clone() *Record {
+	clone := *r
+	clone.Started, clone.DoneAhead = slices.Clone(r.Started), slices.Clone(r.DoneAhead)
+	clone.Intents, clone.Drains, clone.Seen = cloneMap(r.Intents), cloneMap(r.Drains), cloneMap(r.Seen)
+	return &clone
+}
+
+// cloneMap is maps.Clone with a result that is never nil.
+func cloneMap[K comparable, V any](from map[K]V) map[K]V {
+	to := make(map[K]V, len(from))
+	maps.Copy(to, from)
+	return to
 }
 
 // Unfinished reports whether there is a run to resume or roll back. A nil record has none.
@@ -134,88 +153,44 @@ func (r *Record) Current() (plan.Step, bool) {
 	return r.Plan.Steps[r.Step], true
 }
 
-// Deleting returns the pool whose delete may have been sent, or "".
-func (r *Record) Deleting() string {
-	if r.Intent == nil || r.Intent.Action != ActionDelete {
-		return ""
-	}
-	return r.Intent.Pool
+// IsDone reports whether the step of that index is done.
+func (r *Record) IsDone(step int) bool { return step < r.Step || slices.Contains(r.DoneAhead, step) }
+
+// HasStarted reports whether the step of that index may have changed anything.
+func (r *Record) HasStarted(step int) bool {
+	return step <= r.Step || slices.Contains(r.Started, step) || r.IsDone(step)
 }
 
-// NameMissing returns the System pool whose name may not exist while the run stands at this step, or "".
+// Progress is what the planner needs to know of this run to undo it.
+func (r *Record) Progress() plan.Progress {
+	return plan.Progress{Plan: r.Plan, Run: r.Run, Step: r.Step, Started: r.Started, DoneAhead: r.DoneAhead, Deleting: r.Deleting()}
+}
+
+// Intent returns the write to a pool that may be under way, or nil.
+func (r *Record) Intent(name string) *Intent {
+	if intent, open := r.Intents[name]; open {
+		return &intent
+	}
+	return nil
+}
+
+// Deleting lists the pools whose delete may have been sent.
+func (r *Record) Deleting() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.Intents)), func(name string) bool { return !r.IsDeleting(name) })
+}
+
+// IsDeleting reports whether a pool's delete may have been sent.
+func (r *Record) IsDeleting(name string) bool { return r.Intents[name].Action == ActionDelete }
+
+// NameMissing returns the System pool whose name may not exist while the run is at this step, or "".
 func (r *Record) NameMissing(current plan.Step) string {
 	if current.Kind == plan.Create && current.NameMissing != "" {
 		return current.NameMissing
 	}
 	for _, step := range r.Plan.Steps[r.Step:] {
-		if _, stands := r.Seen[step.NameMissing]; step.NameMissing != "" && (!stands || r.Deleting() == step.NameMissing) {
+		if _, exists := r.Seen[step.NameMissing]; step.NameMissing != "" && (!exists || r.IsDeleting(step.NameMissing)) {
 			return step.NameMissing
 		}
 	}
 	return ""
-}
-
-// ErrUnreadable marks a record that is damaged or from a newer release. It is left as it is.
-var ErrUnreadable = errors.New("cannot be used")
-
-// ErrTooLarge means that a record does not fit in a ConfigMap.
-var ErrTooLarge = errors.New("the run is too large for its journal")
-
-const (
-	sizeLimit = 1 << 20
-	// roomToGrow is for what a run adds as it goes: its new pools, an intent and a blocker.
-	roomToGrow = 64 << 10
-)
-
-// CheckRoom returns an error if the record would outgrow its ConfigMap during a move of these workloads.
-func (r *Record) CheckRoom(moved []workload.Key) error {
-	fullest := *r
-	fullest.Move = &Move{Ready: map[workload.Key]int{}}
-	for _, key := range moved {
-		fullest.Move.Ready[key] = 1
-	}
-	_, err := encode(&fullest, roomToGrow)
-	return err
-}
-
-func encode(record *Record, spare int) ([]byte, error) {
-	text, err := json.MarshalIndent(record, "", " ")
-	if err != nil {
-		return nil, fmt.Errorf("encode the journal: %w", err)
-	}
-	if size := len(text) + spare; size > sizeLimit {
-		return nil, fmt.Errorf("%w, which would need %d KiB of a ConfigMap's %d: change fewer pools at once, or move fewer workloads at once with --batch-size",
-			ErrTooLarge, (size+1023)>>10, sizeLimit>>10)
-	}
-	return text, nil
-}
-
-func decode(text string) (*Record, error) {
-	var header struct{ Version int }
-	if err := json.Unmarshal([]byte(text), &header); err == nil && header.Version > FormatVersion {
-		return nil, fmt.Errorf("%w: it has format %d and this release reads up to %d, so upgrade aksrotate", ErrUnreadable, header.Version, FormatVersion)
-	}
-	var record Record
-	err := json.Unmarshal([]byte(text), &record)
-	if err == nil {
-		err = record.validate()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: it is damaged (%w); docs/recovery.md says how to go on without it", ErrUnreadable, err)
-	}
-	return &record, nil
-}
-
-func (r *Record) validate() error {
-	switch {
-	case r.Version < 1 || r.Run == "" || r.Cluster == "" || r.Plan == nil || r.Seen == nil:
-		return errors.New("its version, run id, cluster, plan or pools are missing")
-	case !slices.Contains([]Phase{Running, Stopped, Done, Abandoned}, r.Phase):
-		return fmt.Errorf("phase %q is unknown", r.Phase)
-	case r.Settings.MoveTimeout <= 0 || r.Settings.MaxInFlight <= 0:
-		return errors.New("its settings are missing")
-	case r.Step < 0 || r.Step > len(r.Plan.Steps):
-		return fmt.Errorf("step %d is not in its plan", r.Step)
-	}
-	return r.Plan.Validate()
 }

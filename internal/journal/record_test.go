@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
@@ -36,6 +38,13 @@ func TestAVersion1JournalOpensWhole(t *testing.T) {
 	if err = errors.Join(err, json.Unmarshal([]byte(text), &stored), json.Unmarshal(rewritten, &understood)); err != nil {
 		t.Fatal(err)
 	}
+	// Format 2 keeps these by pool. Nothing ever read an intent's machines.
+	delete(stored["intent"].(map[string]any), "machines")
+	stored["version"], stored["intents"], stored["drains"] = 2.0, map[string]any{"default": stored["intent"]}, map[string]any{"default": stored["move"]}
+	delete(stored, "intent")
+	delete(stored, "move")
+	stored["promises"] = map[string]any{"Deployment/shop/admin": map[string]any{"down": true}}
+	delete(stored, "down")
 	// A later release may add members, but must lose none.
 	added := cmp.FilterPath(func(path cmp.Path) bool {
 		_, member := path.Last().(cmp.MapIndex)
@@ -47,9 +56,9 @@ func TestAVersion1JournalOpensWhole(t *testing.T) {
 	}
 
 	step, _ := record.Current()
-	if !record.Unfinished() || step.Kind != plan.Move || record.Intent.Action != ActionDeleteMachines ||
-		len(record.Move.Batch) != 2 || !record.Plan.Originals()["default"].Autoscaled() {
-		t.Errorf("it no longer means what it meant: step %+v, intent %+v, move %+v", step, record.Intent, record.Move)
+	if !record.Unfinished() || step.Kind != plan.Move || record.Intents["default"].Action != ActionDeleteMachines ||
+		len(record.Drains["default"].Batch) != 2 || !record.Plan.Originals()["default"].Autoscaled() {
+		t.Errorf("it no longer means what it meant: step %+v, intent %+v, move %+v", step, record.Intents, record.Drains)
 	}
 }
 
@@ -60,8 +69,8 @@ func TestUnusableJournalsAreRefused(t *testing.T) {
 		"empty":                  {"", "damaged"},
 		"null":                   {"null", "damaged"},
 		"cut short":              {text[:len(text)/2], "damaged"},
-		"newer":                  {edited(`"version": 1`, `"version": 2`), "upgrade aksrotate"},
-		"newer, in a new layout": {`{"version": 2, "plan": []}`, "upgrade aksrotate"},
+		"newer":                  {edited(`"version": 1`, `"version": 3`), "upgrade aksrotate"},
+		"newer, in a new layout": {`{"version": 3, "plan": []}`, "upgrade aksrotate"},
 		"unknown phase":          {edited(`"phase": "running"`, `"phase": "flying"`), "flying"},
 		"unknown kind of step":   {edited(`"kind": "freeze"`, `"kind": "melt"`), "step 2"},
 		"step out of range":      {edited(`"step": 2`, `"step": 99`), "step 99"},
@@ -91,7 +100,10 @@ func TestNameMissingCoversTheWholeGap(t *testing.T) {
 		"after it":                    {step: moveBack},
 	} {
 		_, record := version1(t)
-		record.Step, record.Intent = c.step, c.intent
+		record.Step, record.Intents = c.step, nil
+		if c.intent != nil {
+			record.Intents = map[string]Intent{c.intent.Pool: *c.intent}
+		}
 		if c.gone {
 			delete(record.Seen, "default")
 		}
@@ -102,19 +114,36 @@ func TestNameMissingCoversTheWholeGap(t *testing.T) {
 	}
 }
 
-func TestARunThatWouldOutgrowItsConfigMapIsRefused(t *testing.T) {
+func TestALargeRunIsCompressedAndOneThatStillDoesNotFitIsRefused(t *testing.T) {
 	_, record := version1(t)
-	var moved []workload.Key
-	for i := range 20_000 {
-		moved = append(moved, workload.Key{Kind: workload.KindDeployment, Namespace: fmt.Sprintf("customer-%06d", i), Name: "checkout-frontend-canary"})
+	// Random names compress worst.
+	dice := rand.New(rand.NewPCG(1, 1))
+	promise := func(count int) (moved []workload.Key) {
+		record.Promises = workload.Promises{}
+		for range count {
+			key := workload.Key{Kind: workload.KindDeployment, Namespace: fmt.Sprintf("customer-%016x", dice.Uint64()), Name: "checkout-frontend"}
+			moved, record.Promises[key] = append(moved, key), workload.Promise{Ready: 1 + dice.IntN(9)}
+		}
+		return moved
 	}
-	if err := record.CheckRoom(moved[:15_000]); err != nil {
-		t.Errorf("15,000 workloads: %v", err)
-	}
-	if err := record.CheckRoom(moved); !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), "--batch-size") {
+	if err := record.CheckSize(promise(20_000)); err != nil {
 		t.Errorf("20,000 workloads: %v", err)
 	}
-	if len(record.Move.Batch) != 2 {
-		t.Errorf("the check changed the record: %+v", record.Move)
+	stored, err := encode(record, 0)
+	if err != nil || len(stored.BinaryData) != 1 {
+		t.Fatalf("want it compressed, got %v", err)
+	}
+	if read, err := decodeStored(stored); err != nil || !maps.Equal(read.Promises, record.Promises) {
+		t.Errorf("the promises did not come back: %v", err)
+	}
+	stored.BinaryData[compressedKey] = stored.BinaryData[compressedKey][:1000]
+	if _, err := decodeStored(stored); !errors.Is(err, ErrUnreadable) {
+		t.Errorf("cut short: %v", err)
+	}
+	if err := record.CheckSize(promise(70_000)); !errors.Is(err, ErrTooLarge) {
+		t.Errorf("70,000 workloads: %v", err)
+	}
+	if len(record.Drains) != 1 {
+		t.Errorf("the check changed the record: %+v", record.Drains)
 	}
 }

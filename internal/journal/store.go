@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/aksrotate/aksrotate/internal/kube"
@@ -21,9 +21,7 @@ const (
 	// DefaultNamespace exists in every cluster and is writable by few.
 	DefaultNamespace = "kube-system"
 
-	recordKey      = "record.json"
 	requestTimeout = 15 * time.Second
-	retryPause     = 500 * time.Millisecond
 )
 
 var managedBy = map[string]string{"app.kubernetes.io/managed-by": Name}
@@ -56,7 +54,7 @@ func (s *Store) Load(ctx context.Context) (*Record, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the journal in %s: %w", s, err)
 	}
-	record, err := decode(stored.Data[recordKey])
+	record, err := decodeStored(stored)
 	if err != nil {
 		return nil, fmt.Errorf("the journal in %s %w", s, err)
 	}
@@ -66,32 +64,31 @@ func (s *Store) Load(ctx context.Context) (*Record, error) {
 
 // Save writes the record, riding out an API server outage until ctx ends.
 func (s *Store) Save(ctx context.Context, record *Record) error {
-	text, err := encode(record, 0)
+	contents, err := encode(record, 0)
 	if err != nil {
 		return err
 	}
-	var last error
-	err = wait.PollUntilContextCancel(ctx, retryPause, true, func(ctx context.Context) (bool, error) {
-		last = s.put(ctx, string(text), record.Holder)
-		if last != nil && final(last) {
-			return false, last
+	err = kube.Retry(ctx, func(ctx context.Context) error {
+		err := s.put(ctx, contents, record.Holder)
+		if errors.Is(err, ErrLost) {
+			return kube.MarkPermanent(err)
 		}
-		return last == nil, nil
+		return err
 	})
 	if err != nil {
-		return fmt.Errorf("write the journal to %s: %w", s, last)
+		return fmt.Errorf("write the journal to %s: %w", s, err)
 	}
 	return nil
 }
 
-func (s *Store) put(ctx context.Context, text, holder string) error {
+func (s *Store) put(ctx context.Context, contents *corev1.ConfigMap, holder string) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	written, err := s.write(ctx, text)
+	written, err := s.write(ctx, contents)
 	if apierrors.IsNotFound(err) && s.stored != nil {
-		// Someone deleted it under a live run, whose memory is now the only copy.
+		// Someone deleted it under a live run, which now has the only copy.
 		s.stored = nil
-		written, err = s.write(ctx, text)
+		written, err = s.write(ctx, contents)
 	}
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		// An earlier write of ours may have been applied although its reply was lost.
@@ -99,12 +96,13 @@ func (s *Store) put(ctx context.Context, text, holder string) error {
 		if readErr != nil {
 			return readErr
 		}
-		unchanged := s.stored != nil && current.Data[recordKey] == s.stored.Data[recordKey]
-		if record, decodeErr := decode(current.Data[recordKey]); !unchanged && (decodeErr != nil || record.Holder != holder) {
+		unchanged := s.stored != nil && current.Data[recordKey] == s.stored.Data[recordKey] &&
+			bytes.Equal(current.BinaryData[compressedKey], s.stored.BinaryData[compressedKey])
+		if record, decodeErr := decodeStored(current); !unchanged && (decodeErr != nil || record.Holder != holder) {
 			return fmt.Errorf("someone else has written it: %w", ErrLost)
 		}
 		s.stored = current
-		written, err = s.write(ctx, text)
+		written, err = s.write(ctx, contents)
 	}
 	if err == nil {
 		s.stored = written
@@ -112,19 +110,12 @@ func (s *Store) put(ctx context.Context, text, holder string) error {
 	return err
 }
 
-func (s *Store) write(ctx context.Context, text string) (*corev1.ConfigMap, error) {
-	maps := s.client.CoreV1().ConfigMaps(s.namespace)
-	data := map[string]string{recordKey: text}
+func (s *Store) write(ctx context.Context, contents *corev1.ConfigMap) (*corev1.ConfigMap, error) {
+	configMaps := s.client.CoreV1().ConfigMaps(s.namespace)
 	if s.stored == nil {
-		return maps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: Name, Labels: managedBy}, Data: data}, metav1.CreateOptions{})
+		return configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: Name, Labels: managedBy}, Data: contents.Data, BinaryData: contents.BinaryData}, metav1.CreateOptions{})
 	}
 	updated := s.stored.DeepCopy()
-	updated.Data = data
-	return maps.Update(ctx, updated, metav1.UpdateOptions{})
-}
-
-// final reports whether trying again cannot help. A restarting API server
-// answers 403 for a moment, so that is not among them.
-func final(err error) bool {
-	return errors.Is(err, ErrLost) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err)
+	updated.Data, updated.BinaryData = contents.Data, contents.BinaryData
+	return configMaps.Update(ctx, updated, metav1.UpdateOptions{})
 }

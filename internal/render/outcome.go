@@ -46,7 +46,7 @@ func (d *Document) AddStatus(status *rotate.Status) {
 
 func (d *Document) addRecord(record *journal.Record) {
 	for i := range d.Steps {
-		d.Steps[i].Done = i < record.Step
+		d.Steps[i].Done = record.IsDone(i)
 	}
 	if record.Egress != nil {
 		d.Egress = &Egress{Before: record.Egress.Before, After: record.Egress.After}

@@ -7,15 +7,16 @@ import (
 	"time"
 
 	"github.com/aksrotate/aksrotate/internal/azure"
+	"github.com/aksrotate/aksrotate/internal/drain"
 	"github.com/aksrotate/aksrotate/internal/journal"
 )
 
 // write is one request to Azure.
 type write struct {
 	intent journal.Intent
-	// check, if set, is the last look at live state before the request goes out.
+	// check, if set, reads live state directly before the request goes out. Any wait in between repeats it.
 	check func(context.Context) error
-	send  func(context.Context) (*azure.Operation, error)
+	send  func(context.Context) (operation, error)
 }
 
 // goal is a state of a pool, and the write that leads there.
@@ -27,12 +28,18 @@ type goal struct {
 }
 
 // An operation that is cancelled again and again is being cancelled on purpose.
-const mostInterruptions = 2
+const maxInterruptions = 2
+
+// retries is what converge remembers between writes.
+type retries struct {
+	*backoff
+	interruptions int
+}
 
 // converge reads, writes and reads again until the goal is reached. A write is never
 // repeated blindly: whatever became of it, the next read decides.
-func (x *execution) converge(ctx context.Context, g goal) error {
-	tries := attempts{wait: newWaiter(x.patience), untouched: !x.record.Changed}
+func (x *executor) converge(ctx context.Context, g goal) error {
+	retry := retries{backoff: newBackoff(x.clock, x.timeout())}
 	for sent := false; ; {
 		live, err := x.idle(ctx, g.pool, g.observe)
 		if err != nil {
@@ -42,82 +49,73 @@ func (x *execution) converge(ctx context.Context, g goal) error {
 		switch {
 		case err != nil:
 			return err
+		case next == nil && live.exists:
+			x.journal.PoolReached(live.Pool)
+			return nil
 		case next == nil:
-			x.reached(g.pool, live)
+			x.journal.PoolGone(g.pool)
 			return nil
 		case sent:
 			return fmt.Errorf("%s pool %s: Azure reported success, but %s does not show it", next.intent.Action, g.pool, live.resource)
 		}
-		if sent, err = x.attempt(ctx, g, next, &tries); err != nil {
-			x.forgetRefused(ctx, g, live, tries)
+		if sent, err = x.attempt(ctx, g, next, &retry); err != nil {
+			x.forgetRefused(ctx, g, live)
 			return err
 		}
 	}
 }
 
-func (x *execution) reached(name string, live observed) {
-	if live.exists {
-		x.record.Seen[name] = live.Pool
-	} else {
-		delete(x.record.Seen, name)
-	}
-	if x.record.Intent != nil && x.record.Intent.Pool == name {
-		x.record.Intent = nil
-	}
-}
-
-// attempts is what converge remembers between writes.
-type attempts struct {
-	wait          *waiter
-	interruptions int
-	// untouched holds while Azure has refused every write of the whole run.
-	untouched bool
-}
-
 // attempt sends a write and follows it. It returns neither success nor an error when another try may help.
-func (x *execution) attempt(ctx context.Context, g goal, w *write, tries *attempts) (succeeded bool, err error) {
-	earlier := x.record.Intent
-	if err := x.announce(ctx, w); err != nil {
-		x.record.Intent = earlier
+func (x *executor) attempt(ctx context.Context, g goal, w *write, retry *retries) (succeeded bool, err error) {
+	earlier := x.record().Intent(g.pool)
+	checked, err := x.recordAndCheck(ctx, w)
+	if err != nil {
+		x.journal.WithdrawIntent(g.pool, earlier)
 		return false, err
 	}
-	x.activity("Waiting for Azure to %s pool %s", w.intent.Action, w.intent.Pool)
-	operation, err := w.send(ctx)
-	switch meaning := azure.MeaningOf(err); {
+	running, err := w.send(checked)
+	switch class := azure.ClassOf(err); {
 	case err == nil:
-		tries.untouched = false
-		if err = x.follow(ctx, g, operation); err == nil {
+		x.journal.MarkChanged()
+		x.progress("Waiting for Azure to %s pool %s", w.intent.Action, w.intent.Pool)
+		if err = x.follow(ctx, g, running); err == nil {
 			return true, nil
 		}
-		tries.wait = newWaiter(x.patience)
-	case ctx.Err() != nil || meaning == azure.Uncertain:
-		tries.untouched = false
-	case meaning == azure.Busy || meaning == azure.Throttled || meaning == azure.Stale || w.intent.Action == journal.ActionDelete:
+		retry.backoff = newBackoff(x.clock, x.timeout())
+	case errors.Is(err, errCheckOutdated):
+		x.journal.WithdrawIntent(g.pool, earlier)
+		return false, x.pause(ctx, retry.backoff, errCheckOutdated)
+	case errors.Is(err, drain.ErrHalted):
+		x.journal.WithdrawIntent(g.pool, earlier)
+		return false, err
+	case ctx.Err() != nil || class == azure.Uncertain:
+		x.journal.MarkChanged()
+	case class == azure.Busy || class == azure.Throttled || class == azure.Stale || w.intent.Action == journal.ActionDelete:
 		// Whatever happens to the pool meanwhile is someone else's doing.
-		x.record.Intent = earlier
+		x.journal.WithdrawIntent(g.pool, earlier)
 	}
-	return false, x.pauseAfter(ctx, err, tries)
+	if !retry.mayHelp(err) {
+		return false, err
+	}
+	return false, x.pause(ctx, retry.backoff, err)
 }
 
-// announce records a write and takes the last look before it.
-func (x *execution) announce(ctx context.Context, w *write) error {
-	x.record.Intent, x.record.Changed = &w.intent, true
-	if err := x.save(ctx); err != nil {
-		return err
+// recordAndCheck stores a write's intent and runs its check. It returns the context to send the write with.
+func (x *executor) recordAndCheck(ctx context.Context, w *write) (context.Context, error) {
+	x.journal.RecordIntent(w.intent)
+	if err := x.journal.Save(ctx); err != nil {
+		return nil, err
 	}
-	// The wait for the lock may be long, and the check has to be fresh.
-	if err := x.guard(ctx); err != nil || w.check == nil {
-		return err
+	// The wait for the lock may be long, so it comes before the check.
+	if err := x.kube.awaitLock(ctx); err != nil || w.check == nil {
+		return ctx, err
 	}
-	if err := w.check(ctx); err != nil {
-		return err
-	}
-	return x.guard(ctx)
+	return runCheck(ctx, x.clock, w.check)
 }
 
 // follow waits for an operation. If its progress cannot be read, the provisioning state tells how it ended.
-func (x *execution) follow(ctx context.Context, g goal, operation *azure.Operation) error {
-	err := operation.Wait(ctx)
+func (x *executor) follow(ctx context.Context, g goal, running operation) error {
+	err := running.Wait(ctx)
 	unread, fromAzure := errors.AsType[*azure.Error](err)
 	if !fromAzure || unread.Class != azure.Uncertain || ctx.Err() != nil {
 		return err
@@ -132,35 +130,39 @@ func (x *execution) follow(ctx context.Context, g goal, operation *azure.Operati
 	}
 }
 
-func (x *execution) pauseAfter(ctx context.Context, failure error, tries *attempts) error {
-	switch azure.MeaningOf(failure) {
+func (r *retries) mayHelp(failure error) bool {
+	switch azure.ClassOf(failure) {
 	case azure.Busy, azure.Throttled, azure.Stale, azure.Uncertain:
+		return true
 	case azure.Interrupted:
-		if tries.interruptions++; tries.interruptions > mostInterruptions {
-			return failure
-		}
+		r.interruptions++
+		return r.interruptions <= maxInterruptions
 	default:
-		return failure
+		return false
 	}
+}
+
+// pause reports a failure and waits before the next try.
+func (x *executor) pause(ctx context.Context, retry *backoff, failure error) error {
 	var retryAfter time.Duration
 	message := "Waiting to try again"
 	if reply, ok := errors.AsType[*azure.Error](failure); ok && reply.RetryAfter > 0 {
 		retryAfter = reply.RetryAfter
 		message = fmt.Sprintf("Waiting %s to try again, as Azure asks", retryAfter.Round(time.Second))
 	}
-	x.config.Report(Event{Type: Progress, Message: message, Waiting: []string{failure.Error()}})
-	if err := tries.wait.pause(ctx, retryAfter); err != nil {
+	x.retrying(message, failure)
+	if err := retry.pause(ctx, retryAfter); err != nil {
 		return fmt.Errorf("%w: %w", err, failure)
 	}
 	return nil
 }
 
-// forgetRefused lets a run end as "nothing changed". That a refusal leaves nothing behind is not documented, so it looks.
-func (x *execution) forgetRefused(ctx context.Context, g goal, before observed, tries attempts) {
-	if !tries.untouched {
+// forgetRefused lets a run end as "nothing changed". Azure does not document that a refusal leaves nothing behind, so it looks.
+func (x *executor) forgetRefused(ctx context.Context, g goal, before observed) {
+	if !x.journal.MayBeUnchanged() {
 		return
 	}
 	if now, err := g.observe(ctx); err == nil && now.exists == before.exists && now.state == before.state {
-		x.record.Intent, x.record.Changed = nil, false
+		x.journal.ForgetRefused(g.pool)
 	}
 }

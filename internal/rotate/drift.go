@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/aksrotate/aksrotate/internal/journal"
+	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
-	"github.com/aksrotate/aksrotate/internal/preflight"
 )
 
 // Errors for a pool that is not as the run left it.
@@ -18,8 +18,8 @@ var (
 	ErrNotOurs     = errors.New("was not created by this run, which will not touch it")
 )
 
-// drift lists what someone else has changed. Counts are read live, so they are no drift.
-// While a write of the run's own is open, its edits and the defaults that Azure fills in are none either.
+// drift lists what someone else has changed. Counts are left out, as steps read them live.
+// While the run's own write is under way, so are its edits and the defaults that Azure fills in.
 func drift(seen, live pool.Pool, intent *journal.Intent) []pool.Change {
 	open := intent != nil && intent.Pool == live.Name
 	var intended []pool.Change
@@ -42,26 +42,26 @@ func drift(seen, live pool.Pool, intent *journal.Intent) []pool.Change {
 	})
 }
 
-// unchanged stops the run if a pool is gone, is another pool of that name, or has been changed by someone else.
-func (x *execution) unchanged(name string, live observed) error {
-	seen, intent := x.record.Seen[name], x.record.Intent
+// checkUnchanged stops the run if a pool is gone, is another pool of that name, or has been changed by someone else.
+func (x *executor) checkUnchanged(name string, live observed) error {
+	seen, intent := x.record().Seen[name], x.record().Intent(name)
 	if !live.exists {
 		return fmt.Errorf("pool %s %w: it no longer exists; aksrotate rollback plans the way back", name, ErrPoolChanged)
 	}
-	untagging := intent != nil && intent.Pool == name && seen.With(intent.Edits...).Owner() == live.Owner()
+	untagging := intent != nil && seen.With(intent.Edits...).Owner() == live.Owner()
 	if seen.Owner() != "" && seen.Owner() != live.Owner() && !untagging {
 		return notOurs(name, seen.Owner())
 	}
-	return x.accept(name, drift(seen, live.Pool, intent), "was")
+	return x.requireAllowed(name, drift(seen, live.Pool, intent), "was")
 }
 
 func notOurs(name, run string) error {
 	return fmt.Errorf("pool %s %w: it lacks the tag %s=%s; remove that pool, or put the tag back if someone took it off", name, ErrNotOurs, pool.OwnerTag, run)
 }
 
-// accept turns differences into a stop, unless the user has allowed them.
-func (x *execution) accept(name string, changes []pool.Change, verb string) error {
-	if len(changes) == 0 || x.rules.Accepts(preflight.FindingPoolChanged, "", name) {
+// requireAllowed turns differences into a stop, unless the user has allowed them.
+func (x *executor) requireAllowed(name string, changes []pool.Change, verb string) error {
+	if len(changes) == 0 || x.rules.Accepts(plan.FindingPoolChanged, "", name) {
 		return nil
 	}
 	var parts []string
@@ -71,5 +71,5 @@ func (x *execution) accept(name string, changes []pool.Change, verb string) erro
 		parts = append(parts, fmt.Sprintf("%s %s %s and is %s", change.Property, verb, from, to))
 	}
 	return fmt.Errorf("pool %s %w: %s; set that back, or go on with --allow %s=%s",
-		name, ErrPoolChanged, strings.Join(parts, ", "), preflight.FindingPoolChanged, name)
+		name, ErrPoolChanged, strings.Join(parts, ", "), plan.FindingPoolChanged, name)
 }

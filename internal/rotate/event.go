@@ -28,10 +28,18 @@ type Event struct {
 	Waiting []string `json:"waiting,omitempty"`
 }
 
-func (r *Rotator) activity(format string, args ...any) {
-	r.config.Report(Event{Type: Progress, Message: fmt.Sprintf(format, args...)})
+// reporter receives a run's events.
+type reporter func(Event)
+
+func (report reporter) progress(format string, args ...any) {
+	report(Event{Type: Progress, Message: fmt.Sprintf(format, args...)})
 }
 
-func (r *Rotator) warn(format string, args ...any) {
-	r.config.Report(Event{Type: Warning, Message: fmt.Sprintf(format, args...)})
+// retrying reports a failure that the run waits out.
+func (report reporter) retrying(message string, failure error) {
+	report(Event{Type: Progress, Message: message, Waiting: []string{failure.Error()}})
+}
+
+func (report reporter) warn(format string, args ...any) {
+	report(Event{Type: Warning, Message: fmt.Sprintf(format, args...)})
 }

@@ -8,38 +8,78 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/aksrotate/aksrotate/internal/azure"
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/drain"
+	"github.com/aksrotate/aksrotate/internal/kube"
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
 // watch starts the drainer's watches on first use, so that a plain update needs none.
-func (x *execution) watch(ctx context.Context) (err error) {
+func (x *executor) watch(ctx context.Context) (err error) {
+	x.opening.Lock()
+	defer x.opening.Unlock()
 	if x.drainer != nil {
 		return nil
 	}
-	x.doing = "Starting to watch the cluster"
-	x.drainer, err = drain.Open(ctx, x.client, drain.Options{
-		MaxInFlight: x.record.Settings.MaxInFlight, Timeout: x.patience, Rules: x.rules,
-		Progress: func(p drain.Progress) {
-			x.config.Report(Event{Type: Progress, Message: x.doing, Done: p.Done, Total: p.Total, Waiting: p.Waiting})
-		},
+	x.setActivity("Starting to watch the cluster")
+	x.drainer, err = x.kube.openDrainer(ctx, drain.Options{
+		MaxInFlight: x.record().Settings.MaxInFlight, Timeout: x.timeout(), Rules: x.rules, Progress: x.reportDrain,
 	})
 	return err
 }
 
-func (x *execution) unwatch() {
+// unwatch may be called only while no other step is under way.
+func (x *executor) unwatch() {
 	if x.drainer != nil {
 		x.drainer.Close()
 		x.drainer = nil
 	}
 }
 
-func (x *execution) awaitWorkloads(ctx context.Context, ready drain.Baseline) error {
+func (x *executor) setActivity(activity string) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	x.activity = activity
+}
+
+func (x *executor) reportDrain(p drain.Progress) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	x.reporter(Event{Type: Progress, Message: x.activity, Done: p.Done, Total: p.Total, Waiting: p.Waiting})
+}
+
+// listNodes asks the API server, and waits out an outage but not a refusal.
+func (x *executor) listNodes(ctx context.Context) ([]corev1.Node, error) {
+	var retrier kube.Retrier
+	for retry := newBackoff(x.clock, x.timeout()); ; {
+		nodes, err := x.kube.listNodes(ctx)
+		if err == nil || retrier.GiveUp(err, x.clock.Now()) {
+			return nodes, err
+		}
+		if err := x.pause(ctx, retry, err); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// machines lists a pool's VMs. A pool whose create failed early may have no scale set, which Azure answers with a 404.
+func (x *executor) machines(ctx context.Context, live observed) ([]cluster.Machine, error) {
+	if !live.exists {
+		return nil, nil
+	}
+	machines, err := x.azure.Machines(ctx, live.Name)
+	if azure.ClassOf(err) == azure.NotFound && !live.succeeded() {
+		return nil, nil
+	}
+	return machines, err
+}
+
+func (x *executor) awaitWorkloads(ctx context.Context, ready drain.Baseline) error {
 	if err := x.watch(ctx); err != nil {
 		return err
 	}
-	x.doing = "Waiting for the workloads"
+	x.setActivity("Waiting for the workloads")
 	if err := x.drainer.AwaitWorkloads(ctx, ready); err != nil {
 		return fmt.Errorf("wait for the workloads: %w", err)
 	}
@@ -79,32 +119,32 @@ func (m machineIndex) machineOf(node *corev1.Node) string {
 func (m machineIndex) has(node *corev1.Node) bool { return m.machineOf(node) != "" }
 
 // awaitNodes trusts Kubernetes alone: ARM can report success with no node there.
-func (x *execution) awaitNodes(ctx context.Context, p pool.Pool, count int) error {
+func (x *executor) awaitNodes(ctx context.Context, p pool.Pool, count int) error {
 	return x.awaitArrival(ctx, p, drain.Arrival{Nodes: inPools(p.Name), Count: count})
 }
 
-func (x *execution) awaitArrival(ctx context.Context, p pool.Pool, arrival drain.Arrival) error {
+func (x *executor) awaitArrival(ctx context.Context, p pool.Pool, arrival drain.Arrival) error {
 	if arrival.Count <= 0 {
 		return nil
 	}
 	if err := x.watch(ctx); err != nil {
 		return err
 	}
-	x.doing = "Waiting for Ready nodes in pool " + p.Name
+	x.setActivity("Waiting for Ready nodes in pool " + p.Name)
 	if err := x.drainer.AwaitNodes(ctx, arrival); err != nil {
 		return fmt.Errorf("wait for the nodes of pool %s: %w", p.Name, err)
 	}
 	return nil
 }
 
-// release frees the nodes of machines that exist. The Node of a deleted machine
-// looks Ready for a while, and must stay closed to pods.
-func (x *execution) release(ctx context.Context, name string) error {
-	live, err := x.idle(ctx, name, x.observePool(name))
+// release uncordons and untaints the nodes of machines that exist. The Node of a
+// deleted machine looks Ready for a while, and must not get pods.
+func (x *executor) release(ctx context.Context, s step) error {
+	live, err := x.idlePool(ctx, s.Pool)
 	if err != nil || !live.exists || live.IsAvailabilitySet() {
 		return err
 	}
-	machines, err := x.config.Azure.Machines(ctx, name)
+	machines, err := x.machines(ctx, live)
 	if err != nil {
 		return err
 	}

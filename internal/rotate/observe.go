@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
@@ -21,43 +23,51 @@ func (o observed) succeeded() bool { return strings.EqualFold(o.state, pool.Succ
 
 type observer func(context.Context) (observed, error)
 
-func (r *Rotator) observePool(name string) observer {
+// poolReader reads pools and waits for their operations, which proposing and executing both do.
+type poolReader struct {
+	reads azureReader
+	clock clock.Clock
+	reporter
+}
+
+func (r poolReader) observePool(name string) observer {
 	return func(ctx context.Context) (observed, error) {
-		live, exists, err := r.config.Azure.Pool(ctx, name)
+		live, exists, err := r.reads.Pool(ctx, name)
 		return observed{live, exists, live.State(), "pool " + name}, err
 	}
 }
 
-func (r *Rotator) observeCluster(poolName string) observer {
+func (r poolReader) observeCluster(poolName string) observer {
 	return func(ctx context.Context) (observed, error) {
-		snapshot, err := r.readAzure(ctx)
-		if err != nil {
-			return observed{}, err
-		}
-		live, exists := pool.Find(snapshot.Pools, poolName)
-		return observed{live, exists, snapshot.Cluster.State, "the cluster"}, nil
+		managed, pools, err := r.reads.Cluster(ctx)
+		live, exists := pool.Find(pools, poolName)
+		return observed{live, exists, managed.State, "the cluster"}, err
 	}
 }
 
 // awaitIdle reads until no operation is running. A limit of 0 waits as long as Azure takes.
-func (r *Rotator) awaitIdle(ctx context.Context, observe observer, limit time.Duration) (observed, error) {
-	wait := newWaiter(limit)
+func (r poolReader) awaitIdle(ctx context.Context, observe observer, limit time.Duration) (observed, error) {
+	retry := newBackoff(r.clock, limit)
 	for {
 		live, err := observe(ctx)
 		if err != nil || !pool.Busy(live.state) {
 			return live, err
 		}
-		r.activity("Waiting for Azure: %s is %s", live.resource, live.state)
-		if err := wait.pause(ctx, 0); err != nil {
+		r.progress("Waiting for Azure: %s is %s", live.resource, live.state)
+		if err := retry.pause(ctx, 0); err != nil {
 			return live, fmt.Errorf("%s is still %s: %w", live.resource, live.state, err)
 		}
 	}
 }
 
-// idle reads a pool once it is at rest. Only other people's operations are bounded by the timeout.
-func (x *execution) idle(ctx context.Context, name string, observe observer) (observed, error) {
-	if intent := x.record.Intent; intent != nil && intent.Pool == name {
+// idle reads a pool once no operation is running on it. The timeout bounds only other people's operations.
+func (x *executor) idle(ctx context.Context, name string, observe observer) (observed, error) {
+	if x.record().Intent(name) != nil {
 		return x.awaitIdle(ctx, observe, 0)
 	}
-	return x.awaitIdle(ctx, observe, x.patience)
+	return x.awaitIdle(ctx, observe, x.timeout())
+}
+
+func (x *executor) idlePool(ctx context.Context, name string) (observed, error) {
+	return x.idle(ctx, name, x.observePool(name))
 }

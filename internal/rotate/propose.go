@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,76 +15,11 @@ import (
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/preflight"
-	"github.com/aksrotate/aksrotate/internal/terraform"
-	"github.com/aksrotate/aksrotate/internal/workload"
+	"github.com/aksrotate/aksrotate/internal/settings"
 )
 
-// Proposal is a plan with its findings, ready to show and to run.
-type Proposal struct {
-	Plan     *plan.Plan
-	Report   preflight.Report
-	Settings journal.Settings
-	// PeakNodes is the most nodes that the cluster has during the run.
-	PeakNodes int
-	// Resumes is set when the plan is that of the Last run, to be carried on.
-	Resumes bool
-	// Last is the journal's record, or nil.
-	Last *journal.Record
-
-	cluster cluster.ID
-	pools   []pool.Pool
-}
-
-// Nodes counts the cluster's nodes when the proposal was made.
-func (p *Proposal) Nodes() int { return plan.Stage{Pools: p.pools}.Nodes() }
-
-// Handovers says what Terraform needs afterwards. The outcome has the pools as the run left them, or is nil.
-func (p *Proposal) Handovers(outcome map[string]pool.Pool) []terraform.Handover {
-	// A rollback returns to what Terraform knew before the run.
-	if p.Plan.Request.Command == plan.Rollback {
-		return nil
-	}
-	return p.Plan.Handovers(p.cluster, p.pools, outcome)
-}
-
-// touched has the pools that the plan acts on, as it found them.
-func (p *Proposal) touched() map[string]pool.Pool {
-	found := map[string]pool.Pool{}
-	for _, live := range p.pools {
-		if slices.ContainsFunc(p.Plan.Steps, func(s plan.Step) bool { return s.Pool == live.Name || s.To == live.Name }) {
-			found[live.Name] = live
-		}
-	}
-	return found
-}
-
-// downtime lists the workloads that the plan says will be down.
-func (p *Proposal) downtime() []workload.Key {
-	return p.workloads(func(f preflight.Forecast) bool { return f.Down })
-}
-
-// movedAtOnce lists the workloads that one drain may have to record. A batch's are known only at run time.
-func (p *Proposal) movedAtOnce() []workload.Key {
-	if !slices.ContainsFunc(p.Plan.Steps, func(s plan.Step) bool { return s.Drains() && s.BatchSize == 0 }) {
-		return nil
-	}
-	return p.workloads(func(preflight.Forecast) bool { return true })
-}
-
-func (p *Proposal) workloads(keep func(preflight.Forecast) bool) []workload.Key {
-	var keys []workload.Key
-	for _, forecast := range p.Report.Forecasts {
-		if namespace, name, _ := strings.Cut(forecast.Workload, "/"); keep(forecast) {
-			keys = append(keys, workload.Key{Kind: forecast.Kind, Namespace: namespace, Name: name})
-		}
-	}
-	return keys
-}
-
-// Pending reports whether there is anything to run. A rollback with no steps still has an unfinished run to close.
-func (p *Proposal) Pending() bool {
-	return !p.Plan.Empty() || p.Plan.Request.Command == plan.Rollback && p.Last.Unfinished()
-}
+// Proposer plans and checks runs. It changes neither Azure nor any workload.
+type Proposer struct{ *connection }
 
 // RequestError means that the request cannot be planned on this cluster.
 type RequestError struct{ error }
@@ -93,24 +27,38 @@ type RequestError struct{ error }
 func (e RequestError) Unwrap() error { return e.error }
 
 // UnfinishedError refuses a request while a different one is unfinished.
-type UnfinishedError struct{ Record *journal.Record }
+type UnfinishedError struct {
+	Record *journal.Record
+	// Running is set when its process still renews the lock.
+	Running bool
+}
 
 func (e *UnfinishedError) Error() string {
+	r := e.Record
+	where := fmt.Sprintf("on this cluster, at step %d of %d: %s", min(r.Step+1, len(r.Plan.Steps)), len(r.Plan.Steps), r.Plan.Request)
+	if e.Running {
+		return fmt.Sprintf("another request is running %s, run by %s; wait for it to end, which aksrotate status shows", where, r.Holder)
+	}
 	otherwise := "undo it with aksrotate rollback"
-	if e.Record.Plan.Request.Command == plan.Rollback {
+	if r.Plan.Request.Command == plan.Rollback {
 		otherwise = `give it up as docs/recovery.md says under "Going on without the journal"`
 	}
-	return fmt.Sprintf("another request is unfinished on this cluster, at step %d of %d: %s, last run by %s; finish it with aksrotate resume, or %s",
-		min(e.Record.Step+1, len(e.Record.Plan.Steps)), len(e.Record.Plan.Steps), e.Record.Plan.Request, e.Record.Holder, otherwise)
+	return fmt.Sprintf("another request is unfinished %s, last run by %s; finish it with aksrotate resume, or %s", where, r.Holder, otherwise)
+}
+
+func (r *Proposer) refuseWhileUnfinished(ctx context.Context, last *journal.Record) error {
+	// The request is refused either way, so a Lease that cannot be read only changes the advice.
+	holder, _ := journal.ReadHolder(ctx, r.client, r.config.Namespace)
+	return &UnfinishedError{Record: last, Running: holder != nil && !holder.Expired}
 }
 
 // Propose plans a request and checks the plan. If that request is unfinished, it proposes to carry on. It writes nothing.
-func (r *Rotator) Propose(ctx context.Context, request plan.Request) (*Proposal, error) {
-	return r.propose(ctx, request, DefaultSettings())
+func (r *Proposer) Propose(ctx context.Context, request plan.Request) (*Proposal, error) {
+	return r.propose(ctx, request, r.config.Choices.Over(settings.Defaults()))
 }
 
-func (r *Rotator) propose(ctx context.Context, request plan.Request, settings journal.Settings) (*Proposal, error) {
-	r.activity("Reading the cluster")
+func (r *Proposer) propose(ctx context.Context, request plan.Request, chosen settings.Settings) (*Proposal, error) {
+	r.progress("Reading the cluster")
 	snapshot, err := r.readAzure(ctx)
 	if err != nil {
 		return nil, err
@@ -125,7 +73,7 @@ func (r *Rotator) propose(ctx context.Context, request plan.Request, settings jo
 	case last.Unfinished() && last.Plan.Request.Equal(request):
 		return r.resumption(last, snapshot), nil
 	case last.Unfinished():
-		return nil, &UnfinishedError{last}
+		return nil, r.refuseWhileUnfinished(ctx, last)
 	}
 	if err := r.complete(ctx, snapshot, request.Subnets(snapshot.Pools)); err != nil {
 		return nil, err
@@ -135,13 +83,13 @@ func (r *Rotator) propose(ctx context.Context, request plan.Request, settings jo
 		return nil, RequestError{err}
 	}
 	if steps.Empty() {
-		r.repeated = last
+		r.ended = last
 	}
-	return r.checked(snapshot, steps, last, settings)
+	return r.checked(snapshot, steps, last, chosen)
 }
 
 // proposeAfterMigration follows a migration that is under way, ours or one that AKS started.
-func (r *Rotator) proposeAfterMigration(ctx context.Context, request plan.Request) (*Proposal, error) {
+func (r *Proposer) proposeAfterMigration(ctx context.Context, request plan.Request) (*Proposal, error) {
 	if r.config.ReadOnly {
 		note := fmt.Sprintf("The cluster has left its AvailabilitySet or is leaving it: Azure shows it as %s. Without --dry-run, this command waits for that to end.", r.cluster.State)
 		return &Proposal{Plan: &plan.Plan{Request: request, Notes: []string{note}}}, nil
@@ -156,7 +104,7 @@ func (r *Rotator) proposeAfterMigration(ctx context.Context, request plan.Reques
 }
 
 // lastRun reads the journal for planning. The checks report a stopped cluster or a missing right.
-func (r *Rotator) lastRun(ctx context.Context) (*journal.Record, error) {
+func (r *Proposer) lastRun(ctx context.Context) (*journal.Record, error) {
 	if r.cluster.Stopped {
 		return nil, nil
 	}
@@ -172,7 +120,7 @@ func (r *Rotator) lastRun(ctx context.Context) (*journal.Record, error) {
 }
 
 // complete adds what the checks need, from Azure and Kubernetes side by side.
-func (r *Rotator) complete(ctx context.Context, snapshot *cluster.Snapshot, subnets []string) error {
+func (r *Proposer) complete(ctx context.Context, snapshot *cluster.Snapshot, subnets []string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var supply sync.WaitGroup
@@ -193,34 +141,37 @@ func (r *Rotator) complete(ctx context.Context, snapshot *cluster.Snapshot, subn
 	return context.Cause(ctx)
 }
 
-func (r *Rotator) checked(snapshot *cluster.Snapshot, steps *plan.Plan, last *journal.Record, base journal.Settings) (*Proposal, error) {
-	settings := r.settings(base)
-	rules, err := rulesOf(settings)
+func (r *Proposer) checked(snapshot *cluster.Snapshot, steps *plan.Plan, last *journal.Record, chosen settings.Settings) (*Proposal, error) {
+	rules, err := chosen.Rules()
 	if err != nil {
 		return nil, RequestError{err}
 	}
 	proposal := &Proposal{
-		Plan: steps, Settings: settings, Last: last, cluster: snapshot.Cluster.ID, pools: snapshot.Pools,
+		Plan: steps, Settings: chosen, Last: last, cluster: snapshot.Cluster.ID, pools: snapshot.Pools,
 		Report:    preflight.Check(snapshot, steps, rules),
 		PeakNodes: steps.PeakNodes(snapshot.Pools),
 	}
-	if err := r.newRecord(proposal).CheckRoom(proposal.movedAtOnce()); err != nil {
+	if err := proposal.newRecord(r.clock.Now()).CheckSize(proposal.movedAtOnce()); err != nil {
 		return nil, RequestError{err}
 	}
 	return proposal, nil
 }
 
 // resumption is not checked again: half-way, the cluster is meant to look unlike what the checks expect.
-func (r *Rotator) resumption(last *journal.Record, snapshot *cluster.Snapshot) *Proposal {
+func (r *Proposer) resumption(last *journal.Record, snapshot *cluster.Snapshot) *Proposal {
+	choices := r.config.Choices
+	if last.Plan.Request.Command == plan.Rollback {
+		choices = choices.ForRollback()
+	}
 	return &Proposal{
-		Plan: last.Plan, Settings: r.settings(last.Settings), Resumes: true, Last: last,
+		Plan: last.Plan, Settings: choices.Over(last.Settings), Resumes: true, Last: last,
 		cluster: snapshot.Cluster.ID, pools: snapshot.Pools, PeakNodes: last.PeakNodes,
 	}
 }
 
 // ProposeResume proposes to carry on with the unfinished run, if there is one. It writes nothing.
-func (r *Rotator) ProposeResume(ctx context.Context) (*Proposal, error) {
-	r.activity("Reading the cluster")
+func (r *Proposer) ProposeResume(ctx context.Context) (*Proposal, error) {
+	r.progress("Reading the cluster")
 	snapshot, err := r.readAzure(ctx)
 	if err != nil {
 		return nil, err
@@ -233,8 +184,10 @@ func (r *Rotator) ProposeResume(ctx context.Context) (*Proposal, error) {
 		return nil, err
 	}
 	if !last.Unfinished() {
-		r.repeated = last
+		r.ended = last
 		return &Proposal{Plan: &plan.Plan{Notes: []string{"No run is unfinished."}}}, nil
 	}
-	return r.resumption(last, snapshot), nil
+	proposal := r.resumption(last, snapshot)
+	proposal.passPause = true
+	return proposal, nil
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/aksrotate/aksrotate/internal/drain"
 	"github.com/aksrotate/aksrotate/internal/journal"
@@ -31,7 +30,7 @@ type Leftover struct {
 }
 
 // Status reads the journal and live state. It writes nothing.
-func (r *Rotator) Status(ctx context.Context) (*Status, error) {
+func (r *Proposer) Status(ctx context.Context) (*Status, error) {
 	snapshot, err := r.readAzure(ctx)
 	if err != nil {
 		return nil, err
@@ -46,13 +45,13 @@ func (r *Rotator) Status(ctx context.Context) (*Status, error) {
 	if status.Holder, err = journal.ReadHolder(ctx, r.client, r.config.Namespace); err != nil {
 		return nil, err
 	}
-	nodes, err := kube.Reread(ctx, func() (*corev1.NodeList, error) { return r.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{}) })
+	nodes, err := kube.Reread(ctx, func() ([]corev1.Node, error) { return r.listNodes(ctx) })
 	if err != nil {
-		return nil, fmt.Errorf("list nodes: %w", err)
+		return nil, err
 	}
 	status.Leftovers = poolLeftovers(status.Record, snapshot.Pools)
-	for i := range nodes.Items {
-		if node := &nodes.Items[i]; drain.Marked(node) {
+	for i := range nodes {
+		if node := &nodes[i]; drain.Marked(node) {
 			status.Leftovers = append(status.Leftovers, Leftover{"node", node.Name, "tainted or cordoned by a run"})
 		}
 	}

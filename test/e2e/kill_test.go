@@ -210,8 +210,9 @@ func (k *killer) standing() string {
 	var state struct {
 		Run, Phase string
 		Step       int
-		Intent     *struct{ Action, Pool string }
-		Move       *struct {
+		DoneAhead  []int
+		Intents    map[string]struct{ Action string }
+		Drains     map[string]struct {
 			Batch []string
 			Ready map[string]int
 		}

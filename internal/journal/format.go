@@ -1,0 +1,171 @@
+package journal
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/aksrotate/aksrotate/internal/plan"
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+// FormatVersion is the version of the record that this release writes.
+const FormatVersion = 2
+
+// ErrUnreadable marks a record that is damaged or from a newer release. It is left as it is.
+var ErrUnreadable = errors.New("cannot be used")
+
+// ErrTooLarge means that a record does not fit in a ConfigMap.
+var ErrTooLarge = errors.New("the run is too large for its journal")
+
+const (
+	sizeLimit = 1 << 20
+	// sizeReserve is for what a run adds as it goes: its new pools, its intents and a blocker.
+	sizeReserve = 64 << 10
+)
+
+// CheckSize returns an error if the record would outgrow its ConfigMap during a drain of these workloads.
+func (r *Record) CheckSize(moved []workload.Key) error {
+	ready := map[workload.Key]int{}
+	for _, key := range moved {
+		ready[key] = 1
+	}
+	largest := r.clone()
+	largest.Drains[""] = Drain{Ready: ready}
+	_, err := encode(largest, sizeReserve)
+	return err
+}
+
+const (
+	recordKey     = "record.json"
+	compressedKey = "record.json.gz"
+	// textLimit bounds a record before compression.
+	textLimit = 32 << 20
+)
+
+// encode returns a ConfigMap's contents. The record is plain JSON, for people to read, unless it fits only when compressed.
+func encode(record *Record, reserve int) (*corev1.ConfigMap, error) {
+	text, err := json.MarshalIndent(record, "", " ")
+	if err != nil {
+		return nil, fmt.Errorf("encode the journal: %w", err)
+	}
+	if len(text)+reserve <= sizeLimit {
+		return &corev1.ConfigMap{Data: map[string]string{recordKey: string(text)}}, nil
+	}
+	var compressed bytes.Buffer
+	writer := gzip.NewWriter(&compressed)
+	_, _ = writer.Write(text) // A buffer takes every write.
+	_ = writer.Close()
+	// The version stays readable, so that every release knows whether it understands the rest.
+	header := fmt.Sprintf(`{"version": %d}`, record.Version)
+	if compressed.Len()+len(header)+reserve > sizeLimit || len(text)+reserve > textLimit {
+		return nil, fmt.Errorf("%w, a ConfigMap of %d KiB: change fewer pools at once", ErrTooLarge, sizeLimit>>10)
+	}
+	return &corev1.ConfigMap{Data: map[string]string{recordKey: header}, BinaryData: map[string][]byte{compressedKey: compressed.Bytes()}}, nil
+}
+
+func decodeStored(stored *corev1.ConfigMap) (*Record, error) {
+	compressed, isCompressed := stored.BinaryData[compressedKey]
+	if !isCompressed {
+		return decode(stored.Data[recordKey])
+	}
+	var text []byte
+	reader, err := gzip.NewReader(bytes.NewReader(compressed))
+	if err == nil {
+		text, err = io.ReadAll(io.LimitReader(reader, textLimit))
+	}
+	if err != nil {
+		return nil, damaged(err)
+	}
+	return decode(string(text))
+}
+
+func damaged(cause error) error {
+	return fmt.Errorf("%w: it is damaged (%w); docs/recovery.md says how to go on without it", ErrUnreadable, cause)
+}
+
+func decode(text string) (*Record, error) {
+	var header struct{ Version int }
+	if err := json.Unmarshal([]byte(text), &header); err == nil && header.Version > FormatVersion {
+		return nil, fmt.Errorf("%w: it has format %d and this release reads up to %d, so upgrade aksrotate", ErrUnreadable, header.Version, FormatVersion)
+	}
+	var record Record
+	err := json.Unmarshal([]byte(text), &record)
+	if err == nil {
+		err = record.validate()
+	}
+	if err == nil && record.Version == 1 {
+		err = record.upgradeFormat1(text)
+	}
+	if err != nil {
+		return nil, damaged(err)
+	}
+	return &record, nil
+}
+
+// upgradeFormat1 reads the members that format 1 kept for its one step under way.
+func (r *Record) upgradeFormat1(text string) error {
+	var old struct {
+		Intent *Intent        `json:"intent"`
+		Move   *Drain         `json:"move"`
+		Down   []workload.Key `json:"down"`
+	}
+	if err := json.Unmarshal([]byte(text), &old); err != nil {
+		return err
+	}
+	r.Version, r.FromFormat1, r.Promises = FormatVersion, true, Format1Promises(old.Down)
+	if old.Intent != nil {
+		r.Intents = map[string]Intent{old.Intent.Pool: *old.Intent}
+	}
+	if step, more := r.Current(); more && old.Move != nil {
+		old.Move.Step = r.Step
+		if previous := r.Plan.Steps[max(0, r.Step-1)]; step.Kind == plan.Delete && previous.Kind == plan.Move && previous.Pool == step.Pool {
+			old.Move.Step--
+		}
+		// Format 1 tells a pause only by its message.
+		if strings.Contains(r.Blocker, "as --stop-before-delete asks") && (step.Kind == plan.Delete || len(old.Move.Batch) > 0) {
+			old.Move.Pause = &Pause{Machines: old.Move.Batch}
+		}
+		r.Drains = map[string]Drain{step.Pool: *old.Move}
+	}
+	return nil
+}
+
+// Format1Promises converts the list of announced downtime that a format 1 journal or saved plan has.
+func Format1Promises(down []workload.Key) workload.Promises {
+	promises := workload.Promises{}
+	for _, key := range down {
+		promises[key] = workload.Promise{Down: true}
+	}
+	return promises
+}
+
+func (r *Record) validate() error {
+	switch {
+	case r.Version < 1 || r.Run == "" || r.Cluster == "" || r.Plan == nil || r.Seen == nil:
+		return errors.New("its version, run id, cluster, plan or pools are missing")
+	case !slices.Contains([]Phase{Running, Stopped, Done, Abandoned}, r.Phase):
+		return fmt.Errorf("phase %q is unknown", r.Phase)
+	case r.Settings.Validate() != nil:
+		return errors.New("its settings are missing or out of range")
+	case r.Step < 0 || r.Step > len(r.Plan.Steps):
+		return fmt.Errorf("step %d is not in its plan", r.Step)
+	}
+	steps := slices.Concat(r.Started, r.DoneAhead)
+	for _, d := range r.Drains {
+		steps = append(steps, d.Step)
+	}
+	for _, step := range steps {
+		if step < 0 || step >= len(r.Plan.Steps) {
+			return fmt.Errorf("step %d is not in its plan", step)
+		}
+	}
+	return r.Plan.Validate()
+}

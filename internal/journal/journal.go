@@ -1,0 +1,101 @@
+package journal
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/aksrotate/aksrotate/internal/settings"
+)
+
+// Saver is where a [Journal] keeps its record.
+type Saver interface {
+	Save(context.Context, *Record) error
+}
+
+// Journal is the record of the run that this process carries out. It is safe for concurrent use.
+// Its transitions change the record in memory, and [Journal.Save] stores all that have happened.
+type Journal struct {
+	store Saver
+	clock clock.PassiveClock
+	// saving keeps an older record from overwriting a newer one.
+	saving sync.Mutex
+
+	mutex  sync.Mutex
+	record *Record
+	// changeIsCertain is false while Changed rests only on writes that Azure may yet refuse.
+	changeIsCertain bool
+}
+
+// NewRecord completes the record of a run that has not started. The last run's record may be nil.
+func NewRecord(planned Record, last *Record, now time.Time) *Record {
+	record := planned.clone()
+	record.Version, record.StartedAt = FormatVersion, now.UTC()
+	record.Run = record.StartedAt.Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
+	if last != nil {
+		// A run that replaces an unfinished one inherits its changes.
+		record.Changed, record.Retired = last.Unfinished(), last.Retired
+	}
+	return record
+}
+
+// Open makes this process the holder of a new or unfinished run.
+func Open(store Saver, clock clock.PassiveClock, record *Record, holder string, chosen settings.Settings) *Journal {
+	j := &Journal{store: store, clock: clock, record: record, changeIsCertain: record.Changed}
+	j.update(func(r *Record) { r.Phase, r.Blocker, r.Holder, r.Settings = Running, "", holder, chosen })
+	return j
+}
+
+// Record returns the record as it is now. Later transitions do not change the result, and nor may the caller.
+func (j *Journal) Record() *Record {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	return j.record
+}
+
+func (j *Journal) update(change func(*Record)) {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	next := j.record.clone()
+	change(next)
+	next.UpdatedAt = j.clock.Now().UTC()
+	j.record = next
+}
+
+// Save stores the record.
+func (j *Journal) Save(ctx context.Context) error {
+	j.saving.Lock()
+	defer j.saving.Unlock()
+	return j.store.Save(ctx, j.Record())
+}
+
+// SaveStopped stores the record of a run that has stopped. If that run changed nothing, it ends
+// as [Abandoned], and the finished run before it is stored instead, so that it can still be rolled back.
+func (j *Journal) SaveStopped(ctx context.Context, previous *Record) error {
+	j.saving.Lock()
+	defer j.saving.Unlock()
+	if j.Record().Changed {
+		return j.store.Save(ctx, j.Record())
+	}
+	abandoned := j.Record().clone()
+	abandoned.Phase = Abandoned
+	if previous == nil || previous.Phase != Done {
+		previous = abandoned
+	}
+	if err := j.store.Save(ctx, previous); err != nil {
+		return err
+	}
+	j.update(func(r *Record) { r.Phase = Abandoned })
+	return nil
+}
+
+// MayBeUnchanged reports whether the run has done nothing but send writes that Azure refused.
+func (j *Journal) MayBeUnchanged() bool {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	return !j.changeIsCertain
+}

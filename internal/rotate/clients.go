@@ -1,0 +1,82 @@
+package rotate
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/aksrotate/aksrotate/internal/azure"
+	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/drain"
+	"github.com/aksrotate/aksrotate/internal/pool"
+)
+
+// azureReader reads the resources that a run writes to.
+type azureReader interface {
+	Cluster(context.Context) (cluster.Cluster, []pool.Pool, error)
+	Pool(ctx context.Context, name string) (p pool.Pool, exists bool, err error)
+}
+
+// azureAPI is what the executor asks of Azure besides. [azure.Client] documents the methods.
+type azureAPI interface {
+	Machines(ctx context.Context, poolName string) ([]cluster.Machine, error)
+	EgressAddresses(context.Context, cluster.Cluster) ([]string, error)
+
+	CreatePool(context.Context, pool.Pool) (operation, error)
+	UpdatePool(ctx context.Context, live, want pool.Pool) (operation, error)
+	DeletePool(ctx context.Context, live pool.Pool) (operation, error)
+	DeleteMachines(ctx context.Context, poolName string, machines []string) (operation, error)
+	ScaleAvailabilitySet(ctx context.Context, count int) (operation, error)
+	Migrate(context.Context) (operation, error)
+}
+
+// operation is a write that Azure has accepted.
+type operation interface {
+	Wait(context.Context) error
+}
+
+// kubeAPI is what the executor asks of Kubernetes.
+type kubeAPI interface {
+	// listNodes asks the API server once, and no cache.
+	listNodes(context.Context) ([]corev1.Node, error)
+	openDrainer(context.Context, drain.Options) (drainer, error)
+	// awaitLock returns once it is certain that this run holds the lock.
+	awaitLock(context.Context) error
+}
+
+// drainer is what the executor asks of [drain.Drainer], which documents the methods.
+type drainer interface {
+	Nodes(drain.NodeSet) []*corev1.Node
+	Baseline(drain.NodeSet) drain.Baseline
+	AwaitNodes(context.Context, drain.Arrival) error
+	AwaitWorkloads(context.Context, drain.Baseline) error
+	Drain(context.Context, drain.Move) (drain.Result, error)
+	Confirm(context.Context, drain.Move) error
+	Release(context.Context, drain.NodeSet) error
+	Close()
+}
+
+// azureClient makes the real client an [azureAPI], whose writes return an interface.
+type azureClient struct{ *azure.Client }
+
+func (c azureClient) CreatePool(ctx context.Context, p pool.Pool) (operation, error) {
+	return c.Client.CreatePool(ctx, p)
+}
+
+func (c azureClient) UpdatePool(ctx context.Context, live, want pool.Pool) (operation, error) {
+	return c.Client.UpdatePool(ctx, live, want)
+}
+
+func (c azureClient) DeletePool(ctx context.Context, live pool.Pool) (operation, error) {
+	return c.Client.DeletePool(ctx, live)
+}
+
+func (c azureClient) DeleteMachines(ctx context.Context, poolName string, machines []string) (operation, error) {
+	return c.Client.DeleteMachines(ctx, poolName, machines)
+}
+
+func (c azureClient) ScaleAvailabilitySet(ctx context.Context, count int) (operation, error) {
+	return c.Client.ScaleAvailabilitySet(ctx, count)
+}
+
+func (c azureClient) Migrate(ctx context.Context) (operation, error) { return c.Client.Migrate(ctx) }

@@ -1,0 +1,79 @@
+package rotate
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/aksrotate/aksrotate/internal/drain"
+	"github.com/aksrotate/aksrotate/internal/journal"
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+// executor is one process's part of a run. Steps on different pools may use it at the same time.
+type executor struct {
+	poolReader
+	azure   azureAPI
+	kube    kubeAPI
+	journal *journal.Journal
+	rules   workload.Rules
+	// verify may be nil.
+	verify           func(context.Context, Deletion) error
+	stopBeforeDelete bool
+	// passPause lets the delete go ahead that the run has already paused before.
+	passPause bool
+
+	// opening guards drainer, which is nil until a step calls watch.
+	opening sync.Mutex
+	drainer drainer
+
+	mutex sync.Mutex
+	pods  drain.Result
+	// activity names the drainer's current work in progress events.
+	activity string
+}
+
+func (x *executor) record() *journal.Record { return x.journal.Record() }
+
+// timeout bounds each wait in which nothing progresses.
+func (x *executor) timeout() time.Duration { return x.record().Settings.MoveTimeout }
+
+// run takes the remaining steps. The previous record is the one that this run replaced in the journal, or nil.
+func (x *executor) run(ctx context.Context, previous *journal.Record) (Outcome, error) {
+	err := x.runSteps(ctx)
+	if err == nil {
+		x.journal.Finish()
+		err = x.journal.Save(ctx)
+	}
+	x.unwatch()
+	if err != nil {
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		x.stop(ctx, err, previous)
+	}
+	return Outcome{Record: x.record(), Pods: x.pods}, err
+}
+
+func (x *executor) runSteps(ctx context.Context) error {
+	for record := x.record(); record.Step < len(record.Plan.Steps); record = x.record() {
+		if err := x.runStep(ctx, record.Step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stop records why the run ends early, unless another run now owns the journal.
+func (x *executor) stop(ctx context.Context, cause error, previous *journal.Record) {
+	x.journal.Stop(cause)
+	if errors.Is(cause, journal.ErrLost) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	if err := x.journal.SaveStopped(ctx, previous); err != nil {
+		x.warn("%v; the run can be resumed all the same", err)
+	}
+}

@@ -1,0 +1,89 @@
+package rotate
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/journal"
+	"github.com/aksrotate/aksrotate/internal/plan"
+	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/preflight"
+	"github.com/aksrotate/aksrotate/internal/settings"
+	"github.com/aksrotate/aksrotate/internal/terraform"
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+// Proposal is a plan with its findings, ready to show and to run.
+type Proposal struct {
+	Plan     *plan.Plan
+	Report   preflight.Report
+	Settings settings.Settings
+	// PeakNodes is the most nodes that the cluster has during the run.
+	PeakNodes int
+	// Resumes is set when the plan is that of the Last run, to be carried on.
+	Resumes bool
+	// Last is the journal's record, or nil.
+	Last *journal.Record
+
+	cluster cluster.ID
+	pools   []pool.Pool
+	// fromFormat1 marks a saved plan of the first release.
+	fromFormat1 bool
+	// passPause is set by the resume command. Repeating the first command pauses where it paused before.
+	passPause bool
+}
+
+// Nodes counts the cluster's nodes when the proposal was made.
+func (p *Proposal) Nodes() int { return plan.Stage{Pools: p.pools}.Nodes() }
+
+// Handovers says what Terraform needs afterwards. The outcome has the pools as the run left them, or is nil.
+func (p *Proposal) Handovers(outcome map[string]pool.Pool) []terraform.Handover {
+	// A rollback returns to what Terraform knew before the run.
+	if p.Plan.Request.Command == plan.Rollback {
+		return nil
+	}
+	return p.Plan.Handovers(p.cluster, p.pools, outcome)
+}
+
+// touched has the pools that the plan acts on, as it found them.
+func (p *Proposal) touched() map[string]pool.Pool {
+	found := map[string]pool.Pool{}
+	for _, live := range p.pools {
+		if slices.ContainsFunc(p.Plan.Steps, func(s plan.Step) bool { return s.Pool == live.Name || s.To == live.Name }) {
+			found[live.Name] = live
+		}
+	}
+	return found
+}
+
+// promises is what the plan says about each workload.
+func (p *Proposal) promises() workload.Promises {
+	promises := workload.Promises{}
+	for _, forecast := range p.Report.Forecasts {
+		promises[forecast.Key] = workload.Promise{Down: forecast.Down}
+	}
+	return promises
+}
+
+// movedAtOnce lists the workloads that one drain may have to record. A batch's are known only at run time.
+func (p *Proposal) movedAtOnce() []workload.Key {
+	if !slices.ContainsFunc(p.Plan.Steps, func(s plan.Step) bool { return s.Drains() && s.BatchSize == 0 }) {
+		return nil
+	}
+	return slices.Collect(maps.Keys(p.promises()))
+}
+
+// Pending reports whether there is anything to run. A rollback with no steps still has an unfinished run to close.
+func (p *Proposal) Pending() bool {
+	return !p.Plan.Empty() || p.Plan.Request.Command == plan.Rollback && p.Last.Unfinished()
+}
+
+// newRecord returns the record with which the proposal's run starts.
+func (p *Proposal) newRecord(now time.Time) *journal.Record {
+	return journal.NewRecord(journal.Record{
+		Cluster: p.cluster.String(), Plan: p.Plan, PeakNodes: p.PeakNodes, Seen: p.touched(), Promises: p.promises(),
+		FromFormat1: p.fromFormat1,
+	}, p.Last, now)
+}

@@ -1,0 +1,49 @@
+package rotate
+
+import (
+	"context"
+
+	"github.com/aksrotate/aksrotate/internal/plan"
+)
+
+// step is a step of the plan, with its place there.
+type step struct {
+	plan.Step
+	index int
+}
+
+// stepExecutors has the function that carries out each kind of step. Each can be called again after a stop at any point.
+var stepExecutors = map[plan.Kind]func(*executor, context.Context, step) error{
+	plan.Create:         (*executor).create,
+	plan.Update:         (*executor).update,
+	plan.Freeze:         (*executor).update,
+	plan.Roll:           (*executor).update,
+	plan.Settle:         (*executor).settle,
+	plan.Move:           (*executor).move,
+	plan.MoveSystemPods: (*executor).moveSystemPods,
+	plan.ScaleIn:        (*executor).scaleIn,
+	plan.Delete:         (*executor).deletePool,
+	plan.Release:        (*executor).release,
+	plan.ScaleCluster:   (*executor).scaleCluster,
+	plan.MigrateCluster: (*executor).migrate,
+}
+
+func (x *executor) stepAt(index int) step { return step{x.record().Plan.Steps[index], index} }
+
+// runStep carries out one step and records that it is done.
+func (x *executor) runStep(ctx context.Context, index int) error {
+	s := x.stepAt(index)
+	event := Event{Type: StepStarted, Step: index + 1, Steps: len(x.record().Plan.Steps), Message: s.Description}
+	x.reporter(event)
+	x.journal.StartStep(index)
+	if err := stepExecutors[s.Kind](x, ctx, s); err != nil {
+		return err
+	}
+	x.journal.FinishStep(index)
+	if err := x.journal.Save(ctx); err != nil {
+		return err
+	}
+	event.Type = StepDone
+	x.reporter(event)
+	return nil
+}
