@@ -1,6 +1,7 @@
 package arm
 
 import (
+	"cmp"
 	"net/http"
 	"regexp"
 	"slices"
@@ -20,23 +21,39 @@ type (
 	sdkCluster = armcontainerservice.ManagedCluster
 )
 
-// knownNewerPaths lists the pool properties that only NewerVersion has. Seeded pools add theirs.
-func knownNewerPaths() map[string]bool {
-	known := map[string]bool{}
-	for _, path := range []string{
-		"artifactStreamingProfile", "enableOSDiskFullCaching", "nodeInitializationTaints",
-		"preparedImageSpecificationProfile", "upgradeStrategy", "upgradeSettingsBlueGreen",
-		"gpuProfile.nvidia", "gpuProfile.driverType",
-		"upgradeSettings.maxBlockedNodes", "upgradeSettings.upgradeGateSettings",
-		"virtualMachinesProfile.scale.autoscale",
-		"networkProfile.dranet", "networkProfile.nodePublicIPPrefixIDs", "networkProfile.secondaryNetworkInterfaces",
+const initializationTaints = "nodeInitializationTaints"
+
+// previewPaths lists the pool properties that only a preview version has.
+func previewPaths() []string {
+	return []string{
+		"enableOSDiskFullCaching", initializationTaints, "preparedImageSpecificationProfile", "upgradeStrategy", "upgradeSettingsBlueGreen",
+		"gpuProfile.driverType", "upgradeSettings.maxBlockedNodes", "upgradeSettings.upgradeGateSettings",
+		"networkProfile.nodePublicIPPrefixIDs", "networkProfile.secondaryNetworkInterfaces",
 		"kubeletConfig.seccompDefault", "kubeletConfig.kubeReserved", "kubeletConfig.hardEvictionThreshold",
 		"kubeletConfig.softEvictionThreshold", "kubeletConfig.softEvictionGracePeriod",
 		"kubeletConfig.evictionMaxPodGracePeriodInSeconds",
-	} {
+	}
+}
+
+// knownNewerPaths lists the pool properties that SDKVersion lacks. Seeded pools add theirs.
+func knownNewerPaths() map[string]bool {
+	known := map[string]bool{}
+	for _, path := range append(previewPaths(), "artifactStreamingProfile", "gpuProfile.nvidia", "virtualMachinesProfile.scale.autoscale", "networkProfile.dranet") {
 		known[path] = true
 	}
 	return known
+}
+
+func isPreview(apiVersion string) bool { return strings.HasSuffix(apiVersion, "-preview") }
+
+// dropPreviewDefaults removes what a preview version shows on every pool.
+func dropPreviewDefaults(properties Document) {
+	if properties.Text("upgradeStrategy") == "Rolling" {
+		properties.set("upgradeStrategy", nil)
+	}
+	if isEmpty(properties.Get("upgradeSettingsBlueGreen")) {
+		properties.set("upgradeSettingsBlueGreen", nil)
+	}
 }
 
 type enum struct {
@@ -66,7 +83,7 @@ func enums() []enum {
 func names[T ~string](values []T) []string { return convert[[]string](values) }
 
 func (s *Server) checkAPIVersion(c *call) error {
-	supported := []string{SDKVersion, NewerVersion}
+	supported := []string{SDKVersion, cmp.Or(s.behaviour.LaterPreview, PreviewVersion), NewerVersion}
 	switch {
 	case c.APIVersion == "":
 		return armError(http.StatusBadRequest, "MissingApiVersionParameter", "The api-version query parameter (?api-version=) is required for all requests.")
@@ -74,10 +91,12 @@ func (s *Server) checkAPIVersion(c *call) error {
 		return armError(http.StatusBadRequest, "InvalidApiVersionParameter", "The api-version '%s' is invalid.", c.APIVersion)
 	case c.route.isPoll():
 		supported = []string{operationVersion}
-	case !c.route.onCluster():
+	case !c.route.onCluster() && !c.route.listsClusters():
 		return nil
 	case s.behaviour.NoNewerVersion:
 		supported = []string{SDKVersion}
+	case s.behaviour.NoPreviewVersion:
+		supported = []string{SDKVersion, NewerVersion}
 	}
 	if slices.Contains(supported, c.APIVersion) {
 		return nil
@@ -102,6 +121,11 @@ func atVersion[Model any](d Document, apiVersion string) Document {
 	if apiVersion == SDKVersion {
 		newer, _ := pathsBeyond[Model](d) // It was decoded before it was stored.
 		for _, path := range newer {
+			shown.set(path, nil)
+		}
+	}
+	if apiVersion == NewerVersion {
+		for _, path := range previewPaths() {
 			shown.set(path, nil)
 		}
 	}
@@ -134,7 +158,7 @@ func (s *Server) checkPoolSchema(properties Document, apiVersion string) error {
 		return err
 	}
 	for _, path := range newer {
-		if apiVersion == SDKVersion || !s.newerPaths[path] {
+		if apiVersion == SDKVersion || !s.newerPaths[path] || !isPreview(apiVersion) && slices.Contains(previewPaths(), path) {
 			return unknownField(path, apiVersion)
 		}
 	}
@@ -148,7 +172,7 @@ func (s *Server) checkPoolSchema(properties Document, apiVersion string) error {
 	return nil
 }
 
-// learnSchema makes NewerVersion accept whatever fields and values a test has put on a pool.
+// learnSchema makes the newer versions accept whatever fields and values a test has put on a pool.
 func (s *Server) learnSchema(properties Document) error {
 	newer, err := pathsBeyond[sdkPool](properties)
 	for _, path := range newer {

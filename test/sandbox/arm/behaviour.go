@@ -17,10 +17,25 @@ type Behaviour struct {
 	// Audiences replaces the token audiences that ARM accepts: its own URL and the public cloud's.
 	Audiences []string
 
-	// NoNewerVersion refuses NewerVersion, as a cloud that lags behind would.
+	// NoNewerVersion refuses NewerVersion and the preview, as a cloud that lags behind would.
 	NoNewerVersion bool
-	// OlderPutKeepsNewerFields keeps, rather than drops, what a PUT at SDKVersion cannot express.
+	// NoPreviewVersion refuses every preview version.
+	NoPreviewVersion bool
+	// LaterPreview is served in place of PreviewVersion, which counts as withdrawn.
+	LaterPreview string
+	// OlderPutKeepsNewerFields keeps, rather than drops, what the API version of a PUT cannot express.
 	OlderPutKeepsNewerFields bool
+	// PoolPutTakesInitializationTaints accepts nodeInitializationTaints in a pool PUT, as the API's
+	// model does. The docs say that only a cluster PUT may carry them.
+	PoolPutTakesInitializationTaints bool
+	// OnePoolOperationAtATime answers 409 while another pool has an operation, rather than let them overlap.
+	OnePoolOperationAtATime bool
+	// FailedCreateListsNoMachines gives an empty list, rather than 404, for the machines of a pool whose create failed early.
+	FailedCreateListsNoMachines bool
+	// Gen2OnlySizeNeedsNoHeader gives a Windows pool of such a size the generation 2 image unasked, rather than refuse it.
+	Gen2OnlySizeNeedsNoHeader bool
+	// NoLatestImage leaves the optional latestNodeImageVersion out of a pool's upgrade profile.
+	NoLatestImage bool
 	// KeepOmitted keeps, rather than clears, the labels, taints, tags and upgrade settings that an update omits.
 	KeepOmitted bool
 	// IgnoreAutoscaledCount ignores, rather than applies, the count in an update of a pool that stays autoscaled.
@@ -29,7 +44,7 @@ type Behaviour struct {
 	NoETags bool
 	// AvailabilitySetPoolGetWorks serves pool reads on an AvailabilitySet cluster.
 	AvailabilitySetPoolGetWorks bool
-	// DeleteDrains makes a pool DELETE drain, honouring budgets, rather than remove nodes abruptly.
+	// DeleteDrains makes a pool DELETE drain, respecting PDBs, rather than remove nodes abruptly.
 	DeleteDrains bool
 	// DistinctMachineNames names machines unlike their nodes, except in Linux scale sets.
 	DistinctMachineNames bool

@@ -34,7 +34,7 @@ func TestQuota(t *testing.T) {
 		refused(t, a.put("blue", twoNodes), "AllocationFailed", "")
 		equal(t, "usage with a Failed pool", a.usage(quota), 12)
 		must(t, a.put("blue", twoNodes))
-		refused(t, a.update("blue", `{"enableFIPS":true}`), "QuotaExceeded", "") // No room to surge.
+		refused(t, a.update("blue", `{"enableFIPS":true}`), "QuotaExceeded", "") // No quota to surge.
 	}
 }
 

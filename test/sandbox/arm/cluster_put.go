@@ -123,7 +123,7 @@ func (s *Server) applyProfiles(put clusterPut, creating bool) error {
 			continue
 		}
 		profile.set("name", nil)
-		ch, err := s.proposeChange(name, profile, put.apiVersion)
+		ch, err := s.proposeChange(name, profile, put.apiVersion, nil)
 		if err != nil {
 			return err
 		}

@@ -24,7 +24,7 @@ func startOnKubernetes(t *testing.T, pools ...arm.Pool) (*azure, *sandbox.Kube) 
 	return startWith(t, arm.Options{Pools: withDefault(pools...), Nodes: k.Kubelet, Kubernetes: k.Client}), k
 }
 
-// pin runs a pod on a pool, under a budget that never lets it go.
+// pin runs a pod on a pool, under a PDB that never lets it go.
 func pin(k *sandbox.Kube, namespace, pool string) corev1.Pod {
 	k.Deploy(workloads.Deployment(namespace, pool, 1, workloads.NodeSelector("agentpool", pool), workloads.TolerateAll()), workloads.MaxUnavailable(namespace, pool, "0"))
 	return k.Pods(namespace, pool)[0]
@@ -38,7 +38,7 @@ func TestRollHonoursBudgets(t *testing.T) {
 	for _, pod := range k.Pods("shop", "web") {
 		equal(t, pod.Name+" is on a new node", slices.Contains(a.nodeNames("blue"), pod.Spec.NodeName) || pod.Spec.NodeName == "", true)
 	}
-	equal(t, "broken budgets", len(report().BrokenPDBs()), 0)
+	equal(t, "broken PDBs", len(report().BrokenPDBs()), 0)
 }
 
 func TestWhatAShutBudgetStops(t *testing.T) {

@@ -43,6 +43,10 @@ func notFound(id string) *Error {
 	return armError(http.StatusNotFound, "ResourceNotFound", "The resource '%s' was not found.", id)
 }
 
+func groupNotFound(id string) *Error {
+	return armError(http.StatusNotFound, "ResourceGroupNotFound", "Resource group '%s' could not be found.", segmentAfter(id, "resourceGroups"))
+}
+
 func inProgress(what string) *Error {
 	return aksError(http.StatusConflict, "OperationNotAllowed",
 		"Operation is not allowed: Another operation (%s) is in progress, please wait for it to finish before starting a new operation.", what)

@@ -24,7 +24,8 @@ func (s *Server) PoolNames() []string {
 	return poolNames
 }
 
-// Pool returns a pool's properties as a GET at NewerVersion would, or nil if there is no such pool.
+// Pool returns a pool's properties as a GET would, with the preview settings that are not at their
+// defaults. It is nil if there is no such pool.
 func (s *Server) Pool(name string) Document {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -32,7 +33,9 @@ func (s *Server) Pool(name string) Document {
 	if p == nil {
 		return nil
 	}
-	return s.showProperties(p, NewerVersion)
+	shown := s.showProperties(p, PreviewVersion)
+	dropPreviewDefaults(shown)
+	return shown
 }
 
 // Settings returns Pool without the properties that the server sets, for comparing before and after.

@@ -25,7 +25,7 @@ type machine struct {
 	neverJoins, hidesGPUs bool
 }
 
-// addMachine makes a machine, without asking whether there is room.
+// addMachine makes a machine, without asking whether quota and addresses allow it.
 func (s *Server) addMachine(p *pool, sizeName, zone string) *machine {
 	size, _ := s.findSize(sizeName) // The pool's sizes were checked when it was stored.
 	m := &machine{Machine: Machine{Size: size.Name, Zone: zone}, built: p.spec, template: p.template()}
@@ -88,8 +88,8 @@ func victims(candidates []*machine, n int) []*machine {
 	return chosen
 }
 
-// checkRoom refuses one more machine for want of quota, addresses or shared capacity.
-func (s *Server) checkRoom(p *pool, size string) error {
+// checkAvailable refuses one more machine for want of quota, addresses or shared capacity.
+func (s *Server) checkAvailable(p *pool, size string) error {
 	return firstError(
 		func() error { return s.checkCores("QuotaExceeded", []string{size}, p.spec.spot()) },
 		func() error { return s.checkAddresses(p.spec) },
@@ -97,7 +97,7 @@ func (s *Server) checkRoom(p *pool, size string) error {
 	)
 }
 
-// allocate adds a machine of each size in each zone, as far as room and faults allow.
+// allocate adds a machine of each size in each zone, as far as quota, addresses and faults allow.
 func (s *Server) allocate(p *pool, sizes, zones []string, request *Request) error {
 	if len(sizes) == 0 {
 		return nil
@@ -112,7 +112,7 @@ func (s *Server) allocate(p *pool, sizes, zones []string, request *Request) erro
 			failed = err
 			continue
 		}
-		if err := s.checkRoom(p, size); err != nil {
+		if err := s.checkAvailable(p, size); err != nil {
 			return err
 		}
 		m := s.addMachine(p, size, zones[i])

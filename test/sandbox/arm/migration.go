@@ -74,7 +74,7 @@ func (s *Server) migrate(ctx context.Context, p *pool, request *Request) error {
 	s.fire(Migrating, event)
 	return s.step(ctx, func() error {
 		p.machines, p.nextIndex, p.onNodes = nil, 0, p.spec
-		p.properties.fill("nodeImageVersion", s.imageName(p.spec, latestImageRelease))
+		p.properties.fill("nodeImageVersion", s.imageName(p.spec, latestImageRelease, false))
 		s.cluster.document.set("properties.maxAgentPools", 100)
 		s.assignOutboundIPs()
 		return p.decode()

@@ -148,7 +148,7 @@ func (c *cluster) checkNodeTotal(nodes int) error {
 	outboundIPs, _ := c.document.Get(outboundIPsPath).([]any)
 	switch blocks := addressesIn(podRange) / 256; {
 	case c.usesPodRange() && nodes+1 > blocks:
-		return badRequest("InsufficientSubnetSize", "Pod CIDR %s has room for %d nodes, but %d are planned with maxima and surge.", podRange, blocks, nodes+1)
+		return badRequest("InsufficientSubnetSize", "Pod CIDR %s fits %d nodes, but %d are planned with maxima and surge.", podRange, blocks, nodes+1)
 	case c.kubenet() && nodes > kubenetMaxNodes:
 		return invalid("A kubenet cluster can have %d nodes at most.", kubenetMaxNodes)
 	case nodes*ports > len(outboundIPs)*portsPerAddress:

@@ -14,7 +14,7 @@ import (
 // None of it is logged as a request, meets a fault or runs a hook.
 
 // PatchPool applies a JSON merge patch to a pool's properties, or creates the pool from it, as
-// someone else's PUT at NewerVersion would. It waits for the operation.
+// someone else's PUT at PreviewVersion would. It waits for the operation.
 func (s *Server) PatchPool(ctx context.Context, name, patch string) error {
 	return s.operate(ctx, "patch pool "+name, func() (*operation, error) {
 		properties := Document{}
@@ -27,7 +27,7 @@ func (s *Server) PatchPool(ctx context.Context, name, patch string) error {
 		if err := s.learnSchema(properties); err != nil {
 			return nil, err
 		}
-		return s.writePool(name, properties, NewerVersion, nil)
+		return s.writePool(name, properties, PreviewVersion, nil)
 	})
 }
 
@@ -119,7 +119,7 @@ func (s *Server) addNode(ctx context.Context, poolName string, allowed func(*poo
 		if i < 0 || p.deleting {
 			return ErrAutoscalerDeclined
 		}
-		if err := s.checkRoom(p, profiles[i].Size); err != nil {
+		if err := s.checkAvailable(p, profiles[i].Size); err != nil {
 			return err
 		}
 		name = s.addMachine(p, profiles[i].Size, p.nextZones(1)[0]).Node

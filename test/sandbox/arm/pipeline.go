@@ -108,10 +108,10 @@ func (s *Server) apply(c *call) reply {
 
 func (s *Server) checkTarget(c *call) error {
 	switch {
-	case !c.route.onCluster():
+	case !c.route.onCluster(), c.route.pattern == upgradeProfile && s.otherClusterAt(c.Path) != nil:
 		return nil
 	case !within(c.Path, ResourceGroupID):
-		return armError(http.StatusNotFound, "ResourceGroupNotFound", "Resource group '%s' could not be found.", segmentAfter(c.Path, "resourceGroups"))
+		return groupNotFound(c.Path)
 	case !within(c.Path, ClusterID), s.cluster == nil && c.Write != PutCluster:
 		return notFound(c.Path)
 	}

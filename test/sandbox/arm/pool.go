@@ -21,14 +21,15 @@ const (
 
 type pool struct {
 	resource
-	name       string
-	properties Document // as asked for, with defaults filled
-	spec       spec     // properties, decoded
-	onNodes    spec     // whose labels, taints and mode the nodes have; lags until an operation acts
-	machines   []*machine
-	nameSeed   int // the eight digits in node names
-	nextIndex  int
-	deleting   bool // a DELETE was issued, whatever became of it
+	name        string
+	properties  Document // as asked for, with defaults filled
+	spec        spec     // properties, decoded
+	onNodes     spec     // whose labels, taints and mode the nodes have; lags until an operation acts
+	machines    []*machine
+	nameSeed    int // the eight digits in node names
+	nextIndex   int
+	provisioned bool // an operation has succeeded, or it was seeded
+	deleting    bool // a DELETE was issued, whatever became of it
 }
 
 // spec is the part of a pool's properties that rules and machines depend on.
@@ -120,6 +121,11 @@ func (sp spec) group(size string) string {
 	return ""
 }
 
+// neverCreated reports whether the create ended before the pool had a scale set.
+func (p *pool) neverCreated() bool {
+	return !p.provisioned && p.nextIndex == 0 && p.state != stateCreating
+}
+
 // running returns the machines that are not deallocated.
 func (p *pool) running() []*machine {
 	return slices.DeleteFunc(slices.Clone(p.machines), func(m *machine) bool { return m.Deallocated })
@@ -185,6 +191,10 @@ func (s *Server) otherPools(name string) []*pool {
 // showProperties returns a pool's properties as a GET at an API version does.
 func (s *Server) showProperties(p *pool, apiVersion string) Document {
 	shown := atVersion[sdkPool](p.properties, apiVersion)
+	if isPreview(apiVersion) {
+		shown.fill("upgradeStrategy", "Rolling")
+		shown.fill("upgradeSettingsBlueGreen", object{})
+	}
 	shown.set("provisioningState", p.state)
 	if !s.behaviour.NoETags {
 		shown.set("eTag", p.eTag)

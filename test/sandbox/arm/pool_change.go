@@ -2,6 +2,7 @@ package arm
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 	"strings"
 )
@@ -11,12 +12,13 @@ type change struct {
 	server     *Server
 	apiVersion string
 	request    Document // the properties as they were sent
-	before     *pool    // nil for a create
+	header     http.Header
+	before     *pool // nil for a create
 	after      *pool
 }
 
 // proposeChange works out what a PUT would make of a pool, and holds that against every rule.
-func (s *Server) proposeChange(name string, properties Document, apiVersion string) (*change, error) {
+func (s *Server) proposeChange(name string, properties Document, apiVersion string, header http.Header) (*change, error) {
 	properties.dropUnset()
 	if properties.Int("osDiskSizeGB") == 0 {
 		properties.set("osDiskSizeGB", nil)
@@ -24,8 +26,9 @@ func (s *Server) proposeChange(name string, properties Document, apiVersion stri
 	if err := s.checkPoolSchema(properties, apiVersion); err != nil {
 		return nil, err
 	}
-	ch := &change{server: s, apiVersion: apiVersion, request: properties, before: s.findPool(name), after: &pool{name: name}}
+	ch := &change{server: s, apiVersion: apiVersion, request: properties, header: header, before: s.findPool(name), after: &pool{name: name}}
 	ch.after.properties = withoutServerSet(properties)
+	dropPreviewDefaults(ch.after.properties)
 	complete := ch.completeUpdate
 	if ch.before == nil {
 		complete = ch.completeCreate
@@ -57,7 +60,7 @@ func (ch *change) completeCreate() error {
 		return err
 	}
 	properties.set("currentOrchestratorVersion", resolved)
-	return s.fillDefaults(properties, latestImageRelease)
+	return s.fillDefaults(properties, latestImageRelease, asksForGen2(ch.header))
 }
 
 func (ch *change) completeUpdate() error {
@@ -66,6 +69,9 @@ func (ch *change) completeUpdate() error {
 	base := baseForPut[sdkPool](ch.before.properties, next, ch.apiVersion, s.behaviour.OlderPutKeepsNewerFields)
 	if err := ch.keepFixedProperties(base); err != nil {
 		return err
+	}
+	if !s.behaviour.PoolPutTakesInitializationTaints {
+		next.fill(initializationTaints, ch.before.properties.Get(initializationTaints))
 	}
 	for _, path := range stickyPaths() {
 		next.fill(path, base.Get(path))
@@ -170,9 +176,9 @@ func (ch *change) updateVersion() error {
 func (ch *change) updateImage() error {
 	image := ch.before.spec.NodeImageVersion
 	if ch.rolls() {
-		image = ch.server.imageName(ch.after.spec, latestImageRelease)
+		image = ch.server.imageName(ch.after.spec, latestImageRelease, ch.before.spec.gen2Image())
 	}
-	if asked := ch.request.Text("nodeImageVersion"); ch.apiVersion == NewerVersion && asked != ch.before.spec.NodeImageVersion {
+	if asked := ch.request.Text("nodeImageVersion"); ch.apiVersion != SDKVersion && asked != ch.before.spec.NodeImageVersion {
 		image = cmp.Or(asked, image)
 	}
 	if ch.before.spec.Type != availabilitySet {

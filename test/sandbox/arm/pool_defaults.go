@@ -4,17 +4,10 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
-	"strings"
-)
-
-// Seeded pools have the older image, so that a clone visibly gets another.
-const (
-	seededImageRelease = "202607.09.0"
-	latestImageRelease = "202612.08.0"
 )
 
 // fillDefaults completes a new pool's properties. A GET then shows them as if they had been chosen.
-func (s *Server) fillDefaults(properties Document, imageRelease string) error {
+func (s *Server) fillDefaults(properties Document, release imageRelease, gen2 bool) error {
 	for path, value := range (object{
 		"type": scaleSets, "mode": modeUser, "osType": "Linux", "kubeletDiskType": "OS", "scaleDownMode": "Delete",
 		"enableAutoScaling": false, "enableNodePublicIP": false, "enableEncryptionAtHost": false, "enableUltraSSD": false,
@@ -41,7 +34,7 @@ func (s *Server) fillDefaults(properties Document, imageRelease string) error {
 		fillSpot(properties, sp)
 	}
 	if sp.Type != availabilitySet {
-		properties.fill("nodeImageVersion", s.imageName(sp, imageRelease))
+		properties.fill("nodeImageVersion", s.imageName(sp, release, gen2))
 	}
 	fillUpgradeSettings(properties)
 	dropEmptyCollections(properties)
@@ -58,14 +51,14 @@ func (s *Server) firstSize(sp spec) (Size, error) {
 
 func fillDisk(properties Document, sp spec, size Size) {
 	const smallestDefaultGiB = 128
-	room := size.ephemeralGiB()
-	fits := room >= smallestDefaultGiB
+	capacity := size.ephemeralGiB()
+	fits := capacity >= smallestDefaultGiB
 	if sp.OSDiskSizeGB > 0 {
-		fits = room >= sp.OSDiskSizeGB
+		fits = capacity >= sp.OSDiskSizeGB
 	}
 	if sp.OSDiskType == "Ephemeral" || sp.OSDiskType == "" && fits && sp.ScaleDownMode != "Deallocate" {
 		properties.fill("osDiskType", "Ephemeral")
-		properties.fill("osDiskSizeGB", min(max(room, smallestDefaultGiB), 2040))
+		properties.fill("osDiskSizeGB", min(max(capacity, smallestDefaultGiB), 2040))
 		return
 	}
 	properties.fill("osDiskType", "Managed")
@@ -99,42 +92,6 @@ func dropEmptyCollections(properties Document) {
 			properties.set(path, nil)
 		}
 	}
-}
-
-// osRelease says which release an osSKU stands for at a pool's Kubernetes version.
-func osRelease(sp spec) string {
-	minor := minorOf(sp.CurrentOrchestratorVersion)
-	switch {
-	case sp.OSSKU == "Ubuntu" && minor >= 35:
-		return "Ubuntu2404"
-	case sp.OSSKU == "Ubuntu":
-		return "Ubuntu2204"
-	case sp.OSSKU == "AzureLinux" && minor >= 32:
-		return "AzureLinux3"
-	case sp.OSSKU == "AzureLinux", sp.OSSKU == "CBLMariner", sp.OSSKU == "Mariner":
-		return "AzureLinux2"
-	}
-	return sp.OSSKU
-}
-
-func (s *Server) imageName(sp spec, imageRelease string) string {
-	release := osRelease(sp)
-	family := strings.TrimRight(release, "0123456789")
-	name := "AKS" + family + "-" + strings.TrimPrefix(release, family)
-	if sp.windows() {
-		return name + "-containerd-" + imageRelease
-	}
-	size, _ := s.firstSize(sp) // An unknown size is refused later, by the rules.
-	if !size.Gen1Only {
-		name += "gen2"
-	}
-	if size.Arm64 {
-		name += "arm64"
-	}
-	if sp.EnableFIPS {
-		name += "fips"
-	}
-	return name + "containerd-" + imageRelease
 }
 
 func (s *Server) addPool(p *pool) {

@@ -34,10 +34,10 @@ func (s *Server) startPoolDelete(p *pool, drains bool, request *Request) (*opera
 	}
 	p.preempt()
 	p.deleting = true
-	doomed := slices.Clone(p.machines)
+	surplusMachines := slices.Clone(p.machines)
 	return s.start(&p.resource, stateDeleting, request, func(ctx context.Context) error {
 		if drains {
-			if err := s.drain(ctx, doomed, metav1.NamespaceAll); err != nil {
+			if err := s.drain(ctx, surplusMachines, metav1.NamespaceAll); err != nil {
 				return drainFailure("DeleteVMSSAgentPoolFailed", err)
 			}
 		}
@@ -50,7 +50,7 @@ func (s *Server) startPoolDelete(p *pool, drains bool, request *Request) (*opera
 }
 
 func (s *Server) checkPoolDeletable(p *pool) error {
-	if err := s.checkClusterAllowsPoolWrite(); err != nil {
+	if err := s.checkClusterAllowsPoolWrite(p); err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(s.otherPools(p.name), func(other *pool) bool { return !other.deleting }) {
@@ -79,25 +79,25 @@ func (s *Server) deleteMachines(c *call) (reply, error) {
 	if err := s.checkPoolWritable(p); err != nil {
 		return reply{}, err
 	}
-	doomed, err := p.machinesNamed(machineNames(c.Request))
+	surplusMachines, err := p.machinesNamed(machineNames(c.Request))
 	if err != nil {
 		return reply{}, err
 	}
 	system := p.spec.Mode == modeSystem
-	if system && len(doomed) == len(p.machines) {
+	if system && len(surplusMachines) == len(p.machines) {
 		return reply{}, invalid("System agent pool '%s' must keep at least one node.", p.name)
 	}
 	if err := s.checkNodeGroupLocks(true); err != nil {
 		return reply{}, err
 	}
 	op := s.start(&p.resource, "DeletingMachines", c.Request, func(ctx context.Context) error {
-		// There is no drain, except that the add-ons' budgets are respected on a System pool.
+		// There is no drain, except that the add-ons' PDBs are respected on a System pool.
 		if system {
-			if err := s.drain(ctx, doomed, metav1.NamespaceSystem); err != nil {
+			if err := s.drain(ctx, surplusMachines, metav1.NamespaceSystem); err != nil {
 				return drainFailure("DeleteMachinesFailed", err)
 			}
 		}
-		return s.step(ctx, func() error { p.discard(doomed...); return nil })
+		return s.step(ctx, func() error { p.discard(surplusMachines...); return nil })
 	})
 	return s.started(op, http.StatusAccepted, nil)
 }

@@ -15,9 +15,13 @@ const (
 	skipToken       = "$skipToken"
 )
 
-// page answers with the items that follow the request's skip token. Like AKS, it links to a next
-// page whenever this one is full, so the last may be empty. The order varies between listings.
 func (s *Server) page(c *call, items []Document, size int) (reply, error) {
+	return pageReply(s.pageOf(c, items, size))
+}
+
+// pageOf returns the items that follow the request's skip token. Like AKS, it links to a next
+// page whenever this one is full, so the last may be empty. The order varies between listings.
+func (s *Server) pageOf(c *call, items []Document, size int) (page []Document, nextLink string) {
 	order, after, resumed := strings.Cut(c.Query.Get(skipToken), ":")
 	if !resumed {
 		order = []string{"up", "down"}[s.nextSerial()%2]
@@ -26,12 +30,20 @@ func (s *Server) page(c *call, items []Document, size int) (reply, error) {
 	if order == "down" {
 		compare = func(a, b string) int { return strings.Compare(b, a) }
 	}
-	slices.SortFunc(items, func(a, b Document) int { return compare(a.Text("name"), b.Text("name")) })
-	items = slices.DeleteFunc(items, func(item Document) bool { return resumed && compare(item.Text("name"), after) <= 0 })
-	body := object{"value": append([]Document{}, items[:min(size, len(items))]...)}
-	if len(items) >= size {
-		query := url.Values{"api-version": {c.APIVersion}, skipToken: {order + ":" + items[size-1].Text("name")}}
-		body["nextLink"] = s.URL() + c.Path + "?" + query.Encode()
+	key := func(item Document) string { return strings.ToLower(item.Text("id")) }
+	slices.SortFunc(items, func(a, b Document) int { return compare(key(a), key(b)) })
+	items = slices.DeleteFunc(items, func(item Document) bool { return resumed && compare(key(item), after) <= 0 })
+	if len(items) < size {
+		return items, ""
+	}
+	query := url.Values{"api-version": {c.APIVersion}, skipToken: {order + ":" + key(items[size-1])}}
+	return items[:size], s.URL() + c.Path + "?" + query.Encode()
+}
+
+func pageReply(items []Document, nextLink string) (reply, error) {
+	body := object{"value": append([]Document{}, items...)}
+	if nextLink != "" {
+		body["nextLink"] = nextLink
 	}
 	return replyOK(body)
 }
@@ -86,6 +98,9 @@ func (s *Server) listMachines(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
+	if p.neverCreated() && !s.behaviour.FailedCreateListsNoMachines {
+		return reply{}, aksError(http.StatusNotFound, "NotFound", "The scale set of agent pool '%s' was not found.", p.name)
+	}
 	items := make([]Document, len(p.machines))
 	for i, m := range p.machines {
 		items[i] = Document{
@@ -124,7 +139,14 @@ func (s *Server) writePool(name string, properties Document, apiVersion string, 
 	if err := s.checkPoolWritable(s.findPool(name)); err != nil {
 		return nil, err
 	}
-	ch, err := s.proposeChange(name, properties, apiVersion)
+	var header http.Header
+	if request != nil {
+		header = request.Header
+		if properties.Get(initializationTaints) != nil && !s.behaviour.PoolPutTakesInitializationTaints {
+			return nil, badRequest("BadRequest", "NodeInitializationTaints can be set only in a managed cluster operation.")
+		}
+	}
+	ch, err := s.proposeChange(name, properties, apiVersion, header)
 	if err != nil {
 		return nil, err
 	}
@@ -134,19 +156,22 @@ func (s *Server) writePool(name string, properties Document, apiVersion string, 
 }
 
 // checkClusterAllowsPoolWrite holds for every write to a pool, DELETE included.
-func (s *Server) checkClusterAllowsPoolWrite() error {
+func (s *Server) checkClusterAllowsPoolWrite(p *pool) error {
+	busy := slices.IndexFunc(s.pools, func(other *pool) bool { return other != p && other.operation != nil })
 	switch {
 	case s.cluster == nil:
 		return notFound(ClusterID)
 	case s.cluster.operation != nil:
 		return inProgress(s.cluster.state)
+	case busy >= 0 && s.behaviour.OnePoolOperationAtATime:
+		return inProgress(s.pools[busy].state + " agent pool " + s.pools[busy].name)
 	}
 	return firstError(s.cluster.checkRunning, func() error { return s.checkPoolAPI(http.MethodPut) })
 }
 
 // checkPoolWritable holds for every write but DELETE. p is nil for a create.
 func (s *Server) checkPoolWritable(p *pool) error {
-	switch err := s.checkClusterAllowsPoolWrite(); {
+	switch err := s.checkClusterAllowsPoolWrite(p); {
 	case err != nil || p == nil:
 		return err
 	case p.deleting:

@@ -17,7 +17,7 @@ var (
 
 func (ch *change) checkRules() error {
 	return firstError(
-		ch.checkNewPool, ch.checkScaleProfiles, ch.checkCounts, ch.checkSizes, ch.checkResize, ch.checkOS, ch.checkPlacement,
+		ch.checkNewPool, ch.checkScaleProfiles, ch.checkCounts, ch.checkSizes, ch.checkResize, ch.checkOS, ch.checkImage, ch.checkPlacement,
 		ch.checkLabels, ch.checkTaints, ch.checkSystem, ch.checkSpot, ch.checkUpgradeSettings, ch.checkPower,
 		ch.checkLocks, ch.checkNetwork, ch.checkQuota,
 	)
@@ -91,12 +91,9 @@ func (ch *change) checkCounts() error {
 
 func (ch *change) checkOS() error {
 	sp := ch.after.spec
-	release := osRelease(sp)
 	switch {
 	case sp.windows() != strings.HasPrefix(sp.OSSKU, "Windows"):
 		return invalid("osSKU %s does not go with osType %s.", sp.OSSKU, sp.OSType)
-	case (ch.before == nil || ch.rolls()) && (release == "Windows2019" || release == "AzureLinux2"):
-		return badRequest("InvalidOSSKU", "The node image of osSKU %s (%s) has been retired.", sp.OSSKU, release)
 	case sp.ScaleDownMode == "Deallocate" && sp.OSDiskType != "Managed":
 		return invalid("scaleDownMode Deallocate needs a Managed OS disk.")
 	}

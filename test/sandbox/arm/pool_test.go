@@ -118,6 +118,45 @@ func TestNewerVersionResizesInPlace(t *testing.T) {
 	equal(t, "size", a.firstNode("default").Labels[corev1.LabelInstanceTypeStable], d8)
 }
 
+func TestResizeRules(t *testing.T) {
+	const v6, gen1, managed = "Standard_D4ds_v6", "Standard_D2_v3", `{"osDiskType":"Managed"}`
+	for name, test := range map[string]struct {
+		from, settings, to, code string
+	}{
+		"SCSI to NVMe":           {d8, `{}`, v6, ""},
+		"SCSI to NVMe with FIPS": {d8, `{"enableFIPS":true}`, v6, badParameter},
+		"NVMe to SCSI":           {v6, managed, d8, badParameter},
+		"generation 1 to 2":      {gen1, `{}`, d8, ""},
+		"generation 2 to 1":      {d8, `{}`, gen1, badParameter},
+		"generation 1 to NVMe":   {gen1, `{}`, v6, badParameter},
+		"another placement":      {"Standard_D4ds_v5", `{}`, v6, badParameter},
+	} {
+		a := start(t, arm.UserPool("blue", test.from, 1).With(test.settings))
+		equal(t, name, a.callPool(http.MethodPut, "blue", arm.NewerVersion, overlay(t, a.Pool("blue"), `{"vmSize":"`+test.to+`"}`)).code(), test.code)
+	}
+}
+
+func TestMachinesOfAPoolWhoseCreateFailedEarly(t *testing.T) {
+	bothWays(t, func(t *testing.T, lists bool) {
+		a := start(t)
+		a.Configure(func(b *arm.Behaviour) { b.FailedCreateListsNoMachines = lists })
+		a.Inject(arm.Fault{Kind: arm.OperationFailed, Write: arm.CreatePool})
+		equal(t, "the create failed", a.put("blue", twoNodes) != nil, true)
+		equal(t, "status", a.callPool(http.MethodGet, "blue/machines", arm.SDKVersion, "").status, either(lists, http.StatusOK, http.StatusNotFound))
+	})
+}
+
+func TestOperationsOnDifferentPools(t *testing.T) {
+	bothWays(t, func(t *testing.T, oneAtATime bool) {
+		a := start(t)
+		a.Configure(func(b *arm.Behaviour) { b.OnePoolOperationAtATime = oneAtATime })
+		finish, err := a.StartOperation("default")
+		must(t, err)
+		defer finish()
+		equal(t, "refused", a.put("blue", twoNodes) != nil, oneAtATime)
+	})
+}
+
 func TestScalingBalancesZones(t *testing.T) {
 	a := start(t, arm.UserPool("blue", d4, 2).Zones("1", "2", "3"))
 	oldest := a.nodeNames("blue")
@@ -226,16 +265,17 @@ func TestNewerFields(t *testing.T) {
 			}
 			return count
 		}
-		equal(t, "fields shown", []int{visible(arm.SDKVersion), visible(arm.NewerVersion)}, []int{1, 4})
+		equal(t, "fields shown", []int{visible(arm.SDKVersion), visible(arm.NewerVersion), visible(arm.PreviewVersion)}, []int{1, 3, 4})
 
 		clone := toJSON(t, a.Settings("blue"))
 		equal(t, "older create", a.callPool(http.MethodPut, "green", arm.SDKVersion, clone).code(), "UnmarshalError")
 		equal(t, "misspelt field", a.callPool(http.MethodPut, "green", arm.NewerVersion, `{"warpDriver":1}`).code(), "UnmarshalError")
-		equal(t, "newer create", a.callPool(http.MethodPut, "green", arm.NewerVersion, clone).status, http.StatusCreated)
+		equal(t, "stable create", a.callPool(http.MethodPut, "green", arm.NewerVersion, clone).code(), "UnmarshalError")
+		equal(t, "preview create", a.callPool(http.MethodPut, "green", arm.PreviewVersion, clone).status, http.StatusCreated)
 		equal(t, "clone", a.Settings("green"), a.Settings("blue"))
 
 		must(t, a.update("blue", `{"tags":{"a":"b"}}`))
-		equal(t, "fields after an older PUT", visible(arm.NewerVersion), either(keep, 4, 1))
+		equal(t, "fields after an older PUT", visible(arm.PreviewVersion), either(keep, 4, 1))
 	})
 }
 

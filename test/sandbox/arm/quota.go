@@ -60,7 +60,7 @@ func (s *Server) usage() map[string]int {
 	return cores
 }
 
-// checkCores refuses machines of the given sizes that some quota has no room for.
+// checkCores refuses machines of the given sizes that would exceed a quota.
 func (s *Server) checkCores(code string, sizes []string, spot bool) error {
 	asked, used := map[string]int{}, s.usage()
 	for _, size := range sizes {

@@ -15,6 +15,7 @@ func (s *Server) reconcile(ctx context.Context, p *pool, request *Request) error
 		func() error { return s.step(ctx, func() error { return s.scaleOut(p, request) }) },
 		func() error { return s.scaleIn(ctx, p) },
 		func() error { return s.roll(ctx, p, request) },
+		func() error { return s.locked(func() error { p.provisioned = true; return nil }) },
 	)
 }
 
@@ -35,25 +36,25 @@ func (s *Server) scaleOut(p *pool, request *Request) error {
 
 func (s *Server) scaleIn(ctx context.Context, p *pool) error {
 	s.mu.Lock()
-	var doomed []*machine
+	var surplusMachines []*machine
 	_, surplus := p.difference()
 	for group, count := range surplus {
-		doomed = append(doomed, victims(p.runningIn(group), count)...)
+		surplusMachines = append(surplusMachines, victims(p.runningIn(group), count)...)
 	}
 	abrupt := p.spec.stopped() || p.spec.Type == virtualMachines && s.behaviour.ManualScaleSkipsDrain
 	s.mu.Unlock()
 
 	if !abrupt {
-		if err := s.drain(ctx, doomed, metav1.NamespaceAll); err != nil {
+		if err := s.drain(ctx, surplusMachines, metav1.NamespaceAll); err != nil {
 			return drainFailure("ScaleVMSSAgentPoolFailed", err)
 		}
 	}
 	return s.step(ctx, func() error {
-		for _, m := range doomed {
+		for _, m := range surplusMachines {
 			m.Deallocated = true
 		}
 		if p.spec.ScaleDownMode != "Deallocate" {
-			p.remove(doomed)
+			p.remove(surplusMachines)
 		}
 		return nil
 	})
@@ -83,7 +84,7 @@ func (s *Server) nextRollBatch(p *pool) rollBatch {
 	return batch
 }
 
-// roll replaces outdated machines. Only budgets hold it back: it never waits for a moved pod.
+// roll replaces outdated machines. Only PDBs slow it: it never waits for a moved pod.
 func (s *Server) roll(ctx context.Context, p *pool, request *Request) error {
 	for batch := s.nextRollBatch(p); len(batch.machines) > 0; batch = s.nextRollBatch(p) {
 		add := func() error {

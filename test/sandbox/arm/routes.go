@@ -11,8 +11,10 @@ const (
 	poolActions    = clusterActions + "agentPools/"
 
 	anyGroup       = SubscriptionScope + "/resourceGroups/*"
-	anyCluster     = anyGroup + "/providers/" + aksProvider + "/managedClusters/*"
+	clustersSuffix = "/providers/" + aksProvider + "/managedClusters"
+	anyCluster     = anyGroup + clustersSuffix + "/*"
 	anyPool        = anyCluster + "/agentPools/*"
+	upgradeProfile = anyPool + "/upgradeProfiles/default"
 	aksLocation    = SubscriptionScope + "/providers/" + aksProvider + "/locations/" + Location
 	computeScope   = SubscriptionScope + "/providers/Microsoft.Compute"
 	locksSuffix    = "/providers/Microsoft.Authorization/locks"
@@ -34,13 +36,16 @@ func (s *Server) routeTable() []route {
 		{get, "**" + locksSuffix, "Microsoft.Authorization/locks/read", "", s.listLocks},
 		{get, "**/providers/Microsoft.Authorization/permissions", "", "", s.listPermissions},
 
+		{get, SubscriptionScope + clustersSuffix, clusterActions + "read", "", s.listClusters},
+		{get, anyGroup + clustersSuffix, clusterActions + "read", "", s.listClusters},
 		{get, anyCluster, clusterActions + "read", "", s.getCluster},
 		{put, anyCluster, clusterActions + "write", PutCluster, s.putCluster},
 		{del, anyCluster, clusterActions + "delete", DeleteCluster, s.deleteCluster},
 		{post, anyCluster + "/listClusterUserCredential", clusterActions + "listClusterUserCredential/action", "", s.userCredential},
 		{post, anyCluster + "/listClusterAdminCredential", clusterActions + "listClusterAdminCredential/action", "", s.adminCredential},
 		{get, anyCluster + "/availableAgentPoolVersions", clusterActions + "availableAgentPoolVersions/read", "", s.listVersions},
-		{get, anyCluster + "/maintenanceConfigurations/*", clusterActions + "maintenanceConfigurations/read", "", absent},
+		{get, anyCluster + "/maintenanceConfigurations/*", clusterActions + "maintenanceConfigurations/read", "", s.getMaintenance},
+		{get, anyCluster + "/maintenanceConfigurations", clusterActions + "maintenanceConfigurations/read", "", s.listMaintenance},
 
 		{get, anyCluster + "/agentPools", poolActions + "read", "", s.listPools},
 		{get, anyPool, poolActions + "read", "", s.getPool},
@@ -49,6 +54,7 @@ func (s *Server) routeTable() []route {
 		{post, anyPool + "/deleteMachines", poolActions + "deleteMachines/action", DeleteMachines, s.deleteMachines},
 		{post, anyPool + "/abort", poolActions + "abort/action", AbortOperation, s.abort},
 		{get, anyPool + "/machines", poolActions + "machines/read", "", s.listMachines},
+		{get, upgradeProfile, poolActions + "upgradeProfiles/read", "", s.getUpgradeProfile},
 
 		{get, aksLocation + "/operations/*", "", "", s.getOperation},
 		{get, aksLocation + "/operationresults/*", "", "", s.getOperationResult},
@@ -90,7 +96,7 @@ func (r route) onCluster() bool { return strings.HasPrefix(r.pattern, anyCluster
 
 func (r route) isPoll() bool { return strings.HasPrefix(r.pattern, aksLocation) }
 
-func absent(c *call) (reply, error) { return reply{}, notFound(c.Path) }
+func (r route) listsClusters() bool { return strings.HasSuffix(r.pattern, clustersSuffix) }
 
 // within reports whether id is scope or lies under it. ARM ids ignore case.
 func within(id, scope string) bool {

@@ -9,8 +9,9 @@ import (
 
 // Pool describes a pool to seed. Its methods return changed copies.
 type Pool struct {
-	Name    string
-	patches []string
+	Name              string
+	patches           []string
+	latestImage, gen2 bool
 }
 
 // NewPool describes a pool by the JSON of its ARM properties.
@@ -53,6 +54,18 @@ func (p Pool) Spot() Pool { return p.with(object{"scaleSetPriority": "Spot"}) }
 
 // Windows makes it a Windows pool, and gives the cluster a windowsProfile.
 func (p Pool) Windows() Pool { return p.with(object{"osType": "Windows"}) }
+
+// Gen2 gives a Windows pool the generation 2 image, as the header UseWindowsGen2VM does.
+func (p Pool) Gen2() Pool {
+	p.gen2 = true
+	return p
+}
+
+// LatestImage gives the pool the newest node image, rather than one that is months old.
+func (p Pool) LatestImage() Pool {
+	p.latestImage = true
+	return p
+}
 
 // VirtualMachines makes it a pool of that type, with its size and counts as the scale profile.
 func (p Pool) VirtualMachines() Pool { return p.with(object{"type": virtualMachines}) }
@@ -138,7 +151,7 @@ func (s *Server) seedPool(seed Pool) error {
 	if s.cluster == nil || s.findPool(seed.Name) != nil {
 		return invalid("There is no cluster, or it has that pool already.")
 	}
-	p := &pool{name: seed.Name, properties: Document{}}
+	p := &pool{name: seed.Name, properties: Document{}, provisioned: true}
 	for _, patch := range seed.patches {
 		if err := p.properties.mergeJSON(patch); err != nil {
 			return err
@@ -154,7 +167,9 @@ func (s *Server) seedPool(seed Pool) error {
 	p.properties.fill("currentOrchestratorVersion", pick(covers(asked, s.cluster.version()), s.cluster.version(), s.seededVersion(asked)))
 	if err := firstError(
 		func() error { return s.learnSchema(p.properties) },
-		func() error { return s.fillDefaults(p.properties, seededImageRelease) },
+		func() error {
+			return s.fillDefaults(p.properties, pick(seed.latestImage, latestImageRelease, seededImageRelease), seed.gen2)
+		},
 		p.decode,
 	); err != nil {
 		return err

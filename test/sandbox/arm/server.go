@@ -34,8 +34,9 @@ const (
 
 // The AKS API versions that are served.
 const (
-	SDKVersion   = "2025-10-01"
-	NewerVersion = "2026-09-01"
+	SDKVersion     = "2025-10-01"
+	NewerVersion   = "2026-09-01"
+	PreviewVersion = "2026-08-02-preview"
 )
 
 // Nodes mirrors machines into Kubernetes.
@@ -84,50 +85,57 @@ type Server struct {
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 
-	mu         sync.Mutex
-	behaviour  Behaviour
-	cluster    *cluster // nil while there is none
-	pools      []*pool  // in order of creation
-	operations map[string]*operation
-	serial     int // varies names, addresses and list order
-	versions   []string
-	sizes      []Size
-	quotas     map[string]int
-	capacities map[string]int
-	snapshots  map[string]string // snapshot id to VM family
-	subnets    []Subnet
-	publicIPs  map[string]string // name to address
-	locks      []Lock
-	role       role
-	newerPaths map[string]bool
-	limits     Limits
-	buckets    map[string]*bucket
-	faults     []*Injection
-	hooks      []*hook
-	requests   []*Request
+	mu          sync.Mutex
+	behaviour   Behaviour
+	cluster     *cluster // nil while there is none
+	pools       []*pool  // in order of creation
+	operations  map[string]*operation
+	serial      int // varies names, addresses and list order
+	versions    []string
+	sizes       []Size
+	quotas      map[string]int
+	capacities  map[string]int
+	snapshots   map[string]string // snapshot id to VM family
+	subnets     []Subnet
+	publicIPs   map[string]string // name to address
+	locks       []Lock
+	others      []*otherCluster
+	maintenance map[string]Document
+	role        role
+	newerPaths  map[string]bool
+	limits      Limits
+	buckets     map[string]*bucket
+	faults      []*Injection
+	hooks       []*hook
+	requests    []*Request
+}
+
+func newState(options Options) *Server {
+	return &Server{
+		maintenance: map[string]Document{},
+		kube:        options.Kubernetes,
+		access:      options.Access,
+		mirror:      nodeMirror{nodes: options.Nodes, registered: map[string]node{}},
+		tokens:      newTokenStore(),
+		behaviour:   options.Behaviour,
+		operations:  map[string]*operation{},
+		versions:    defaultVersions(),
+		sizes:       catalogue(),
+		quotas:      map[string]int{},
+		capacities:  map[string]int{},
+		snapshots:   map[string]string{},
+		subnets:     options.Subnets,
+		publicIPs:   map[string]string{},
+		role:        role{Actions: []string{"*"}, NotActions: []string{}},
+		newerPaths:  knownNewerPaths(),
+		limits:      AzureLimits().Faster(defaultSpeedup),
+		buckets:     map[string]*bucket{},
+	}
 }
 
 // New starts a simulator, and returns once the nodes of its pools are registered.
 func New(ctx context.Context, options Options) (*Server, error) {
-	s := &Server{
-		kube:       options.Kubernetes,
-		access:     options.Access,
-		mirror:     nodeMirror{nodes: options.Nodes, registered: map[string]node{}},
-		tokens:     newTokenStore(),
-		behaviour:  options.Behaviour,
-		operations: map[string]*operation{},
-		versions:   defaultVersions(),
-		sizes:      catalogue(),
-		quotas:     map[string]int{},
-		capacities: map[string]int{},
-		snapshots:  map[string]string{},
-		subnets:    options.Subnets,
-		publicIPs:  map[string]string{},
-		role:       role{Actions: []string{"*"}, NotActions: []string{}},
-		newerPaths: knownNewerPaths(),
-		limits:     AzureLimits().Faster(defaultSpeedup),
-		buckets:    map[string]*bucket{},
-	}
+	s := newState(options)
 	s.ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.routes = s.routeTable()
 	s.web = httptest.NewUnstartedServer(s.handler())

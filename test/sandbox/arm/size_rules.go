@@ -56,7 +56,7 @@ func (ch *change) checkFeatures(size Size) error {
 	case sp.OSDiskType == "Ephemeral" && size.ephemeralGiB() == 0:
 		return badRequest("VMSizeDoesNotSupportEphemeralOS", "The VM size %s does not support an ephemeral OS disk.", size.Name)
 	case sp.OSDiskType == "Ephemeral" && sp.OSDiskSizeGB > size.ephemeralGiB():
-		return badRequest("VMCannotFitEphemeralOSDisk", "The VM size %s has room for an ephemeral OS disk of %d GB, not %d GB.", size.Name, size.ephemeralGiB(), sp.OSDiskSizeGB)
+		return badRequest("VMCannotFitEphemeralOSDisk", "The VM size %s fits an ephemeral OS disk of %d GB, not %d GB.", size.Name, size.ephemeralGiB(), sp.OSDiskSizeGB)
 	case sp.EnableEncryptionAtHost && size.NoEncryptionAtHost:
 		return invalid("The VM size %s does not support encryption at host.", size.Name)
 	case size.GPUs == 0 && (sp.GPUInstanceProfile != "" || sp.GPUProfile.Driver == "Install"):
@@ -85,13 +85,28 @@ func (ch *change) checkResize() error {
 	before, after := ch.before.spec, ch.after.spec
 	from, _ := ch.server.findSize(before.VMSize)
 	to, _ := ch.server.findSize(after.VMSize)
+	toNVMe := to.NVMeOnly && !from.NVMeOnly
+	toGen2 := !before.gen2Image() && pick(before.windows(), to.Gen2Only, !to.Gen1Only)
+	placement := slices.IndexFunc(from.localDisks(), func(gib int) bool { return gib >= before.OSDiskSizeGB })
 	switch {
 	case nodesOf(after.UpgradeSettings.MaxSurge, 1) == 0:
 		return invalid("Changing vmSize needs a maxSurge above 0.")
-	case from.Arm64 != to.Arm64 || from.Gen1Only != to.Gen1Only || (from.NVMeGiB > 0) != (to.NVMeGiB > 0):
-		return invalid("Changing vmSize cannot change the architecture, the VM generation or the disk controller.")
+	case from.Arm64 != to.Arm64 || from.Confidential != to.Confidential:
+		return invalid("Changing vmSize cannot change the architecture or confidential computing.")
+	case before.OSDiskType == "Ephemeral" && placement >= 0 && to.localDisks()[placement] < before.OSDiskSizeGB:
+		return invalid("Changing vmSize cannot change the placement of the ephemeral OS disk.")
+	case from.NVMeOnly && !to.NVMeOnly, before.gen2Image() && to.Gen1Only, from.Gen1Only && to.NVMeOnly:
+		return invalid("Changing vmSize from %s to %s would need another disk controller or VM generation.", from.Name, to.Name)
+	case (toNVMe || toGen2) && !hasStandardImage(before, from):
+		return invalid("Only a pool with a standard Ubuntu or Azure Linux 3 image can move to NVMe or to generation 2.")
 	case before.count() != after.count() || before.CurrentOrchestratorVersion != after.CurrentOrchestratorVersion:
 		return invalid("vmSize cannot change together with the node count or the Kubernetes version.")
 	}
 	return nil
+}
+
+func hasStandardImage(sp spec, size Size) bool {
+	special := sp.EnableFIPS || sp.SecurityProfile.EnableVTPM || sp.SecurityProfile.EnableSecureBoot || sp.spot() ||
+		sp.CapacityReservationGroupID != "" || size.Arm64 || size.GPUs > 0
+	return !special && slices.Contains([]string{"Ubuntu2204", "Ubuntu2404", "AzureLinux3"}, osRelease(sp))
 }

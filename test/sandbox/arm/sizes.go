@@ -19,6 +19,7 @@ type Size struct {
 	GPUs                       int
 
 	Arm64, Gen1Only, Gen2Only                  bool
+	NVMeOnly, Confidential                     bool
 	NoPremium, NoEphemeral, NoEncryptionAtHost bool
 	// Restricted and RestrictedZones withhold the size from this subscription.
 	Restricted      bool
@@ -49,7 +50,7 @@ func catalogue() []Size {
 		{Name: "Standard_D2ds_v5", Family: "standardDDSv5Family", VCPUs: 2, MemoryGiB: 8, DataDisks: 4, TempGiB: 75},
 		{Name: "Standard_D4ds_v5", Family: "standardDDSv5Family", VCPUs: 4, MemoryGiB: 16, DataDisks: 8, TempGiB: 150},
 		{Name: "Standard_D8ds_v5", Family: "standardDDSv5Family", VCPUs: 8, MemoryGiB: 32, DataDisks: 16, TempGiB: 300},
-		{Name: "Standard_D4ds_v6", Family: "StandardDdsv6Family", VCPUs: 4, MemoryGiB: 16, DataDisks: 12, NVMeGiB: 220, Gen2Only: true},
+		{Name: "Standard_D4ds_v6", Family: "StandardDdsv6Family", VCPUs: 4, MemoryGiB: 16, DataDisks: 12, NVMeGiB: 220, Gen2Only: true, NVMeOnly: true},
 		{Name: "Standard_D4plds_v5", Family: "standardDPLDSv5Family", VCPUs: 4, MemoryGiB: 8, DataDisks: 8, TempGiB: 150, Arm64: true, Gen2Only: true},
 	}
 }
@@ -76,15 +77,11 @@ func sizeNotAllowed(name string) error {
 	return badRequest("BadRequest", "The VM size of '%s' is not allowed in your subscription in location '%s'.", name, Location)
 }
 
-// ephemeralGiB is the room on the first local disk that the size has.
-func (z Size) ephemeralGiB() int {
-	for _, room := range []int{z.NVMeGiB, z.CacheGiB, z.TempGiB} {
-		if room > 0 && !z.NoEphemeral {
-			return room
-		}
-	}
-	return 0
-}
+// localDisks has the size of each placement of an ephemeral OS disk.
+func (z Size) localDisks() []int { return []int{z.CacheGiB, z.TempGiB, z.NVMeGiB} }
+
+// ephemeralGiB is the largest ephemeral OS disk that fits in any placement.
+func (z Size) ephemeralGiB() int { return pick(z.NoEphemeral, 0, slices.Max(z.localDisks())) }
 
 func pick[T any](condition bool, yes, no T) T {
 	if condition {
@@ -115,7 +112,12 @@ func (z Size) capabilities() []object {
 	}
 	if z.NVMeGiB > 0 {
 		add("NvmeDiskSizeInMiB", strconv.Itoa(z.NVMeGiB<<10))
+	}
+	if z.NVMeOnly {
 		add("DiskControllerTypes", "NVMe")
+	}
+	if z.Confidential {
+		add("ConfidentialComputingType", "SNP")
 	}
 	if z.GPUs > 0 {
 		add("GPUs", strconv.Itoa(z.GPUs))

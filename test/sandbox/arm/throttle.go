@@ -4,6 +4,7 @@ import (
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -18,25 +19,28 @@ type Rate struct {
 
 // Limits are AKS's request buckets.
 type Limits struct {
-	Put        Rate // one bucket for each pool, and one for the cluster
-	GetCluster Rate
-	Poll       Rate
-	Other      Rate
+	Put                         Rate // one bucket for each pool, and one for the cluster
+	GetCluster                  Rate
+	ListSubscription, ListGroup Rate // of clusters
+	Poll                        Rate
+	Other                       Rate
 }
 
 // AzureLimits returns the documented limits. The simulator starts with these, 600 times faster.
 func AzureLimits() Limits {
 	return Limits{
-		Put:        Rate{Size: 20, Refill: time.Minute},
-		GetCluster: Rate{Size: 60, Refill: time.Second},
-		Poll:       Rate{Size: 200, Refill: time.Second / 2},
-		Other:      Rate{Size: 60, Refill: time.Second},
+		Put:              Rate{Size: 20, Refill: time.Minute},
+		GetCluster:       Rate{Size: 60, Refill: time.Second},
+		ListSubscription: Rate{Size: 500, Refill: time.Second},
+		ListGroup:        Rate{Size: 60, Refill: time.Second},
+		Poll:             Rate{Size: 200, Refill: time.Second / 2},
+		Other:            Rate{Size: 60, Refill: time.Second},
 	}
 }
 
 // Faster returns the limits with every bucket refilling factor times as fast.
 func (l Limits) Faster(factor int) Limits {
-	for _, rate := range []*Rate{&l.Put, &l.GetCluster, &l.Poll, &l.Other} {
+	for _, rate := range []*Rate{&l.Put, &l.GetCluster, &l.ListSubscription, &l.ListGroup, &l.Poll, &l.Other} {
 		rate.Refill /= time.Duration(factor)
 	}
 	return l
@@ -70,6 +74,9 @@ func (s *Server) throttle(c *call) (answer reply, throttled bool) {
 	switch {
 	case c.route.isPoll():
 		name, rate = "GetOperation", s.limits.Poll
+	case c.route.listsClusters():
+		group := strings.ToLower(segmentAfter(c.Path, "resourceGroups"))
+		name, rate = "ListManagedClusters/"+group, pick(group == "", s.limits.ListSubscription, s.limits.ListGroup)
 	case !c.route.onCluster():
 		return reply{}, false
 	case c.Method == http.MethodPut:
