@@ -12,13 +12,14 @@ import (
 // outputOptions are the flags that every command has.
 type outputOptions struct {
 	format, query, progress, config string
-	verbose, debug                  bool
+	verbose, debug, details         bool
 }
 
 func (o *outputOptions) addFlags(to *pflag.FlagSet) {
 	addSettings(to, groupOutput, func(flags *pflag.FlagSet) {
 		flags.StringVarP(&o.format, "output", "o", string(render.Text), "`FORMAT` of the result: "+strings.Join(render.Formats(), ", "))
 		flags.StringVar(&o.progress, "progress", string(render.ProgressAuto), "`MODE` of progress on stderr: "+strings.Join(render.ProgressModes(), ", "))
+		flags.BoolVar(&o.details, "details", false, "show every workload and note of a plan")
 		flags.BoolVar(&o.verbose, "verbose", false, "log each request, without secrets")
 		flags.BoolVar(&o.debug, "debug", false, "also log Azure's headers and bodies, without secrets")
 	})
@@ -29,7 +30,10 @@ func (o *outputOptions) addFlags(to *pflag.FlagSet) {
 }
 
 func (o *outputOptions) forTerminal() render.Options {
-	return render.Options{Format: render.Format(strings.ToLower(o.format)), Progress: render.ProgressMode(strings.ToLower(o.progress)), Query: o.query}
+	return render.Options{
+		Format: render.Format(strings.ToLower(o.format)), Progress: render.ProgressMode(strings.ToLower(o.progress)),
+		Query: o.query, Details: o.details,
+	}
 }
 
 func (a *app) logger() *slog.Logger {

@@ -74,10 +74,14 @@ func (c *checker) reportAs(severity Severity, id string, about subject, format s
 		ID: id, Severity: severity, Kind: about.kind, Object: objectName(about.namespace, about.name),
 		Reason: fmt.Sprintf(format, args...), Fix: entry.fix, Allowed: c.rules.Accepts(id, about.namespace, about.name),
 	}}
-	for _, arg := range args {
+	args = slices.Clone(args)
+	for i, arg := range args {
 		if names, isList := arg.(objectList); isList {
-			f.Objects = append(f.Objects, names...)
+			f.Objects, args[i] = append(f.Objects, names...), listed(names)
 		}
+	}
+	if complete := fmt.Sprintf(format, args...); complete != f.Reason {
+		f.CompleteReason = complete
 	}
 	key := findingKey{id, about}
 	if earlier := c.found[key]; earlier == nil || bySeverity(severity, earlier.Severity) < 0 {

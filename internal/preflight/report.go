@@ -30,6 +30,8 @@ type Finding struct {
 	Reason string `json:"reason"`
 	// Objects has everything that the reason lists, which names only the first few.
 	Objects []string `json:"objects,omitempty"`
+	// CompleteReason is the reason with every name, if Reason leaves some out.
+	CompleteReason string `json:"-"`
 	// Fix may have several lines.
 	Fix     string `json:"fix"`
 	Allowed bool   `json:"allowed"`

@@ -57,6 +57,9 @@ type Document struct {
 	// SavedPlan is what --plan reads. Its inside is not for scripts.
 	SavedPlan *rotate.SavedPlan `json:"savedPlan,omitempty"`
 	Error     *Error            `json:"error,omitempty"`
+
+	// proposed is set when the document holds a plan.
+	proposed bool
 }
 
 // Change is one property of a pool that differs. From and To are nil when it is unset.
@@ -74,11 +77,17 @@ type Finding struct {
 	ID       string             `json:"id"`
 	Severity preflight.Severity `json:"severity"`
 	// Object is NAMESPACE/NAME or NAME, as --allow ID=OBJECT takes it.
-	Object  string `json:"object"`
-	Kind    string `json:"kind"`
-	Reason  string `json:"reason"`
-	Fix     string `json:"fix"`
-	Allowed bool   `json:"allowed"`
+	Object string `json:"object"`
+	Kind   string `json:"kind"`
+	Reason string `json:"reason"`
+	// Objects has everything that the reason lists, which names only the first few.
+	Objects []string `json:"objects,omitempty"`
+	Fix     string   `json:"fix"`
+	Allowed bool     `json:"allowed"`
+
+	// completeReason names every object, where Reason has only the first few.
+	completeReason          string
+	losesData, needsNothing bool
 }
 
 func (f Finding) blocks() bool { return f.Severity == preflight.Block && !f.Allowed }

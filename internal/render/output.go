@@ -16,15 +16,16 @@ type Format string
 
 // The formats.
 const (
-	Text  Format = "text"
-	JSON  Format = "json"
-	YAML  Format = "yaml"
-	Table Format = "table"
-	TSV   Format = "tsv"
+	Text     Format = "text"
+	JSON     Format = "json"
+	YAML     Format = "yaml"
+	Table    Format = "table"
+	TSV      Format = "tsv"
+	Markdown Format = "markdown"
 )
 
 // Formats lists the values of --output.
-func Formats() []string { return []string{"text", "json", "yaml", "table", "tsv"} }
+func Formats() []string { return []string{"text", "json", "yaml", "table", "tsv", "markdown"} }
 
 // What a table or TSV shows when there is no query.
 const (
@@ -39,6 +40,8 @@ type Options struct {
 	Progress ProgressMode
 	// Query is a JMESPath expression, or empty.
 	Query string
+	// Details turns off the shortening of a plan in text and Markdown.
+	Details bool
 }
 
 // Configure sets the options. On an error the valid ones still apply, so that the error is printed in the format asked for.
@@ -53,7 +56,7 @@ func (t *Terminal) Configure(options Options) error {
 		options.Progress = ProgressAuto
 	}
 	if options.Query != "" {
-		if options.Format == Text {
+		if options.Format == Text || options.Format == Markdown {
 			options.Format = JSON
 		}
 		if _, err := jmespath.Compile(options.Query); err != nil {
@@ -68,7 +71,7 @@ func (t *Terminal) Configure(options Options) error {
 // Preview shows the plan of a run that is about to start. When standard output is for a script, it goes to standard error.
 func (t *Terminal) Preview(document *Document, asking bool) error {
 	t.Quiet()
-	text := &page{stream: t.out}
+	text := &page{stream: t.out, details: t.options.Details}
 	if t.options.Format != Text {
 		if !asking && (t.options.Progress == ProgressJSON || t.options.Progress == ProgressNone) {
 			return nil
@@ -102,8 +105,12 @@ func (t *Terminal) Result(document *Document) {
 func (t *Terminal) result(document *Document) error {
 	switch {
 	case t.options.Format == Text:
-		text := &page{stream: t.out}
+		text := &page{stream: t.out, details: t.options.Details}
 		text.result(document, t.previewed)
+		return text.flush()
+	case t.options.Format == Markdown:
+		text := &page{stream: t.out, markdown: true, details: t.options.Details}
+		text.markdownResult(document)
 		return text.flush()
 	case document.Command == "version":
 		return t.data(document, "version")
@@ -142,6 +149,9 @@ func (t *Terminal) data(value any, defaultRows string) error {
 		body, err = encodeJSON(value, "  ")
 	default:
 		body, err = encodeYAML(value)
+	}
+	if format == Markdown {
+		body = []byte(fenced("yaml", string(body)) + "\n")
 	}
 	if err == nil {
 		_, err = t.out.Write(body)

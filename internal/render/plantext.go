@@ -3,36 +3,49 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/fatih/color"
 
-	"github.com/aksrotate/aksrotate/internal/plan"
-	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/preflight"
 	"github.com/aksrotate/aksrotate/internal/words"
 )
 
+// plan starts with what needs a decision. It ends with the change and its cost, as on a small screen only the end is in view at the question.
 func (p *page) plan(d *Document) {
+	r := newReview(d, p.details)
 	if d.Run != nil {
-		p.heading("Carrying on with run %s on cluster %s", d.Run.ID, path.Base(d.Cluster))
-	} else if len(d.Pools) > 0 {
-		p.heading("Plan for cluster %s", path.Base(d.Cluster))
+		p.title("Carrying on with run %s on cluster %s", d.Run.ID, path.Base(d.Cluster))
+	} else if len(d.Pools) > 0 || p.markdown {
+		p.title("Plan for cluster %s", path.Base(d.Cluster))
 	}
-	for i := range d.Pools {
-		p.pool(d, i)
+	// A page in a browser is read from the top.
+	if p.markdown {
+		p.closing(d)
 	}
+	p.findings(headingBlocking, r.blocking)
+	p.causes(headingDown, r.down, color.FgRed)
+	p.findings(headingDataLoss, r.dataLoss)
+	p.findings(headingOther, r.other)
+	p.workloads(r)
+	p.steps(d)
+	if !p.markdown {
+		p.closing(d)
+	}
+}
+
+// closing is what stands directly above the question.
+func (p *page) closing(d *Document) {
 	for _, note := range d.Notes {
 		p.gap()
 		p.line("%s", note)
 	}
-	p.steps(d)
-	p.forecasts(d.Forecasts)
-	p.findings(d.Findings)
+	p.changes(d)
 	p.gap()
+	if down := d.forecastsWith(true); len(down) > 0 {
+		p.item("Outages: ", strings.Join(convert(down, func(f Forecast) string { return f.Workload }), ", "), color.FgRed)
+	}
 	p.item(summary(d))
 }
 
@@ -53,152 +66,87 @@ func summary(d *Document) (marker, text string, attribute color.Attribute) {
 	}
 }
 
-var actions = map[plan.Action]struct {
-	symbol, phrase string
-	colour         color.Attribute
-}{
-	plan.ActionAdd:         {"  + ", "will be added", color.FgGreen},
-	plan.ActionUpdate:      {"  ~ ", "will be updated in place", color.FgYellow},
-	plan.ActionRoll:        {"  ~ ", "will be rolled by AKS", color.FgRed},
-	plan.ActionReplace:     {"-/+ ", "will be replaced", color.FgRed},
-	plan.ActionRetire:      {"  - ", "will be drained and deleted", color.FgRed},
-	plan.ActionMigrate:     {"  ~ ", "will be migrated by AKS", color.FgRed},
-	plan.ActionRestore:     {"  ~ ", "will be put back as it was", color.FgYellow},
-	plan.ActionUnsupported: {"  ! ", "cannot be changed this way on an AvailabilitySet cluster", color.FgRed},
-}
-
-var effects = map[pool.Effect]string{pool.InPlace: "in place", pool.Roll: "rolled by AKS", pool.Replace: "needs a new pool"}
-
-func (p *page) pool(d *Document, index int) {
-	target := d.Pools[index]
-	action := actions[target.Action]
-	headline := fmt.Sprintf("pool %s %s", target.Name, action.phrase)
-	if target.NewName != "" {
-		headline += " by " + target.NewName
-	} else if target.TempName != "" {
-		headline += ", keeping its name"
-	}
-	p.gap()
-	p.item(action.symbol, headline, action.colour)
-	// A migration and the rotation after it share a name, and their changes are listed once.
-	if slices.ContainsFunc(d.Pools[index+1:], func(other Pool) bool { return other.Name == target.Name }) {
-		return
-	}
-	for _, change := range d.Changes {
-		if change.Pool == target.Name {
-			p.change(change, target.Action)
-		}
-	}
-	for _, carried := range target.Carried {
-		p.item("      = ", carried+" is newer than this release knows, and is carried over as it is")
-	}
-}
-
-func (p *page) change(change Change, action plan.Action) {
-	from, fromIsMap := change.From.(map[string]any)
-	to, toIsMap := change.To.(map[string]any)
-	if fromIsMap || toIsMap {
-		p.item("      ~ ", change.Property, color.FgYellow)
-		keys := slices.AppendSeq(slices.Collect(maps.Keys(from)), maps.Keys(to))
-		slices.Sort(keys)
-		for _, key := range slices.Compact(keys) {
-			if compactJSON(from[key]) != compactJSON(to[key]) {
-				p.value("          ", key, from[key], to[key])
-			}
-		}
-	} else {
-		p.value("      ", change.Property, change.From, change.To)
-	}
-	switch {
-	case action == plan.ActionAdd:
-	case change.Effect == pool.Roll && action == plan.ActionReplace && change.Property != pool.Type:
-		p.item("          # ", effects[change.Effect]+": "+change.Reason+", with no care for workloads that lack a PDB, so the pool is replaced instead", color.Faint)
-	default:
-		p.item("          # ", effects[change.Effect]+": "+change.Reason, color.Faint)
-	}
-}
-
-func (p *page) value(indent, name string, from, to any) {
-	switch {
-	case from == nil:
-		p.item(indent+"+ ", name+": "+compactJSON(to), color.FgGreen)
-	case to == nil:
-		p.item(indent+"- ", name+": "+compactJSON(from), color.FgRed)
-	default:
-		p.item(indent+"~ ", name+": "+compactJSON(from)+" -> "+compactJSON(to), color.FgYellow)
-	}
-}
-
 func (p *page) steps(d *Document) {
 	if len(d.Steps) == 0 {
 		return
 	}
 	p.heading("Steps")
 	for _, step := range d.Steps {
-		if step.NoWayBack && d.Status != Idle {
-			p.item("      -- ", "from here on there is no cheap way back --", color.FgYellow)
-		}
-		suffix := ""
+		text := step.Description
 		if step.Done {
-			suffix = " (done)"
+			text += " (done)"
 		} else if d.Run != nil && d.Run.Step == step.Number {
-			suffix = " (current)"
+			text += " (current)"
 		}
-		p.item(fmt.Sprintf("  %2d. ", step.Number), step.Description+suffix)
+		const noWayBack = "from here on there is no cheap way back"
+		switch marked := step.NoWayBack && d.Status != Idle; {
+		case p.markdown && marked:
+			p.listItem(0, fmt.Sprintf("%d.", step.Number), inline(text)+" **("+noWayBack+")**")
+		case p.markdown:
+			p.listItem(0, fmt.Sprintf("%d.", step.Number), inline(text))
+		case marked:
+			p.item("      -- ", noWayBack+" --", color.FgYellow)
+			fallthrough
+		default:
+			p.item(fmt.Sprintf("  %2d. ", step.Number), text)
+		}
 	}
 }
 
-// forecasts lists what is out of the ordinary, and sums up the rest once it would fill the screen.
-func (p *page) forecasts(forecasts []Forecast) {
-	const listed = 12
-	if len(forecasts) == 0 {
-		return
-	}
-	p.heading("Workloads")
-	ordinary := func(f Forecast) bool { return !f.Down && f.Detail == "" }
-	shown := forecasts
-	if len(forecasts) > listed {
-		shown = slices.DeleteFunc(slices.Clone(forecasts), ordinary)
-	}
-	width := 0
-	for _, forecast := range shown {
-		width = min(max(width, len(forecast.Workload)), 32)
-	}
-	for _, forecast := range shown {
-		outcome, attributes := "stays up", []color.Attribute{}
-		if forecast.Down {
-			outcome, attributes = "WILL BE DOWN", []color.Attribute{color.FgRed}
+func (p *page) workloads(r review) {
+	p.causes(headingWorkloads, r.workloads)
+	if len(r.up) > 0 {
+		heading := headingWorkloads
+		if len(r.down) > 0 {
+			heading = headingUp
 		}
-		text := fmt.Sprintf("%s, %s, %s, %s", words.Counted(forecast.Pods, "pod"), forecast.Method, words.Counted(forecast.Moves, "move"), outcome)
-		if forecast.Detail != "" {
-			text += ": " + forecast.Detail
-		}
-		p.item(fmt.Sprintf("  %-*s  ", width, forecast.Workload), text, attributes...)
+		p.heading("%s", heading)
 	}
-	if hidden := len(forecasts) - len(shown); hidden > 0 {
-		p.item("  ", words.Counted(hidden, "workload")+" will move by eviction and stay up; -o json lists them")
+	for _, line := range r.up {
+		p.bullet(0, "", line)
+	}
+	if hint := r.hint(); hint != "" {
+		if len(r.up) == 0 {
+			p.gap()
+		}
+		p.bullet(0, "", hint)
 	}
 }
 
-func title(f Finding) string {
-	return strings.TrimSpace(f.ID + ": " + f.Kind + " " + f.Object)
+func (p *page) causes(heading string, causes []cause, attributes ...color.Attribute) {
+	if len(causes) > 0 {
+		p.heading("%s", heading)
+	}
+	for _, c := range causes {
+		p.named(0, c.objects, c.reason, attributes...)
+	}
 }
 
-func (p *page) findings(findings []Finding) {
-	if len(findings) == 0 {
-		return
-	}
+func title(f Finding) string { return strings.TrimSpace(f.ID + ": " + f.Kind + " " + f.Object) }
+
+func (p *page) findings(heading string, groups []findingGroup) {
 	colours := map[preflight.Severity]color.Attribute{preflight.Block: color.FgRed, preflight.Warn: color.FgYellow}
-	p.heading("Findings")
-	for _, finding := range findings {
-		label := string(finding.Severity)
-		if finding.Allowed {
-			label = "allowed"
+	if len(groups) > 0 {
+		p.heading("%s", heading)
+	}
+	for _, group := range groups {
+		label, colour := group.label+" ", cmp.Or(colours[group.severity], color.FgCyan)
+		if only := group.causes[0]; len(group.causes) == 1 {
+			p.bullet(0, label, group.id+": "+strings.Join(only.objects, ", "), colour)
+			p.bullet(1, "", only.reason)
+		} else {
+			p.bullet(0, label, group.id, colour)
+			for _, c := range group.causes {
+				p.named(1, c.objects, c.reason)
+				p.fix(2, c.fix)
+			}
 		}
-		p.item(fmt.Sprintf("  %-8s", label), title(finding), cmp.Or(colours[finding.Severity], color.FgCyan))
-		p.item("          ", finding.Reason)
-		if finding.Fix != "" {
-			p.item("          Fix: ", finding.Fix)
-		}
+		p.fix(1, group.fix)
+	}
+}
+
+func (p *page) fix(depth int, text string) {
+	if text != "" {
+		p.bullet(depth, "Fix: ", text)
 	}
 }

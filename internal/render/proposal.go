@@ -15,6 +15,7 @@ import (
 
 // AddProposal fills in a plan that has not been run.
 func (d *Document) AddProposal(proposal *rotate.Proposal) {
+	d.proposed = true
 	d.addPlan(proposal.Plan)
 	d.Findings = convert(proposal.Report.Findings, newFinding)
 	d.Forecasts = convert(proposal.Report.Forecasts, newForecast)
@@ -67,7 +68,10 @@ func newChange(c pool.Change) Change {
 }
 
 func newFinding(f preflight.Finding) Finding {
-	return Finding{ID: f.ID, Severity: f.Severity, Object: f.Object, Kind: f.Kind, Reason: f.Reason, Fix: f.Fix, Allowed: f.Allowed}
+	return Finding{
+		ID: f.ID, Severity: f.Severity, Object: f.Object, Kind: f.Kind, Reason: f.Reason, Objects: f.Objects, Fix: f.Fix, Allowed: f.Allowed,
+		completeReason: f.CompleteReason, losesData: f.LosesData(), needsNothing: f.NeedsNothing(),
+	}
 }
 
 func newForecast(f preflight.Forecast) Forecast {

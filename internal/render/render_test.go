@@ -73,6 +73,7 @@ func golden(t *testing.T, name, got string) {
 // planned has one of everything that a plan can show.
 func planned() *Document {
 	d := NewDocument("rotate", Planned)
+	d.proposed = true
 	d.Cluster, d.Nodes = "/subscriptions/s/resourceGroups/shop-rg/providers/Microsoft.ContainerService/managedClusters/shop", &Nodes{Now: 5, Peak: 8}
 	d.Pools = []Pool{
 		{Name: "default", Action: plan.ActionReplace, TempName: "spare", Carried: []string{"newSetting"}},
@@ -96,8 +97,14 @@ func planned() *Document {
 		{Workload: "shop/web", Kind: "Deployment", Method: "evict", Pods: 6, Moves: 2},
 	}
 	d.Findings = []Finding{
-		{ID: "unmanaged-pod", Severity: preflight.Block, Kind: "Pod", Object: "shop/debug", Reason: "Nothing would create it again.", Allowed: true},
+		{ID: "unmanaged-pod", Severity: preflight.Block, Kind: "Pod", Object: "shop/debug", Reason: "Nothing would create it again.", Allowed: true, losesData: true},
 		{ID: "downtime", Severity: preflight.Warn, Kind: "StatefulSet", Object: "shop/db", Reason: "It will be down.", Fix: "Add a replica, or run:\n  kubectl scale"},
+		{ID: "pinned", Severity: preflight.Warn, Kind: "Job", Object: "shop/a", Reason: "It selects the pool.", Fix: "Run:\n  kubectl edit\nThen plan again."},
+		{ID: "pinned", Severity: preflight.Warn, Kind: "Job", Object: "shop/b", Reason: "It selects the pool.", Fix: "Run:\n  kubectl edit\nThen plan again."},
+		{ID: "quota", Severity: preflight.Unknown, Kind: "quota", Object: "cores", Reason: "It could not be read.", Fix: "Ask for the right."},
+		{ID: "quota", Severity: preflight.Unknown, Kind: "quota", Object: "spot", Reason: "Azure did not answer.", Fix: "Try again."},
+		{ID: "empty-dir", Severity: preflight.Warn, Kind: "pool", Object: "default", Reason: "a and 2 more lose it.", completeReason: "a, b and c lose it.", losesData: true},
+		{ID: "in-place-resize", Severity: preflight.Note, Kind: "pool", Object: "default", Reason: "AKS could do it.", needsNothing: true},
 	}
 	return d
 }
@@ -120,6 +127,12 @@ func finished() *Document {
 	d := reaching("rotate", Done, journal.Done, 3)
 	d.Pods, d.Egress = &Pods{Evicted: 14, Restarted: 1}, &Egress{Before: []string{"192.0.2.1"}}
 	d.Terraform = []Handover{newHandover(terraform.Handover{Pool: "default", Instruction: "set in its block", HCL: []string{`zones = ["1", "2"]`}})}
+	return d
+}
+
+func stoppedRun() *Document {
+	d := reaching("rotate", Stopped, journal.Stopped, 2)
+	d.Pods = &Pods{}
 	return d
 }
 
@@ -154,6 +167,12 @@ func TestGoldenOutput(t *testing.T) {
 		document *Document
 	}{
 		{"plan", Text, planned()},
+		{"plan", Markdown, planned()},
+		{"plan with details", Text, planned()},
+		{"blocked", Text, blockedPlan()},
+		{"done", Markdown, finished()},
+		{"stopped", Markdown, failing(stoppedRun(), rotate.ErrTimeout)},
+		{"status after a kill", Markdown, killed()},
 		{"plan", Table, planned()},
 		{"plan", TSV, planned()},
 		{"many workloads", Text, crowded},
@@ -170,7 +189,7 @@ func TestGoldenOutput(t *testing.T) {
 		{"status after a kill", Text, killed()},
 		{"status after a kill", Table, killed()},
 	} {
-		p := newPiped(t, Options{Format: c.format})
+		p := newPiped(t, Options{Format: c.format, Details: strings.HasSuffix(c.name, "details")})
 		p.previewed = c.document.Run != nil
 		p.Result(c.document)
 		transcript.WriteString("=== " + c.name + ", as " + string(c.format) + "\n" + p.stdout.String())

@@ -108,7 +108,7 @@ func (t *Terminal) explain(d *Document) {
 			t.Report(rotate.Event{Type: eventError, Message: title(finding) + ": " + finding.Reason})
 		}
 	default:
-		text.findings(d.blockers())
+		text.findings(headingBlocking, newReview(d, false).blocking)
 		text.gap()
 		text.item(summary(d))
 	}

@@ -1,0 +1,197 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aksrotate/aksrotate/internal/preflight"
+	"github.com/aksrotate/aksrotate/internal/words"
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+// review is a plan's findings and forecasts, sorted and grouped for a reader. Text and Markdown lay it out alike.
+type review struct {
+	// blocking, down and dataLoss are always complete.
+	blocking []findingGroup
+	down     []cause
+	dataLoss []findingGroup
+	other    []findingGroup
+	// up has a line for each way in which the remaining workloads move.
+	up []string
+	// workloads replaces up with --details, and has a line for every workload.
+	workloads []cause
+	// leftOut counts the notes that need nothing.
+	leftOut int
+}
+
+// cause is a reason with the objects that share it.
+type cause struct {
+	reason, fix string
+	objects     []string
+}
+
+// findingGroup is the findings with one id and label.
+type findingGroup struct {
+	id, label string
+	severity  preflight.Severity
+	causes    []cause
+	// fix is set, and the causes have none, when it is the same for all.
+	fix string
+}
+
+// newReview shortens nothing if details is set.
+func newReview(d *Document, details bool) review {
+	var r review
+	var blocking, dataLoss, other []Finding
+	for _, f := range d.Findings {
+		if f.blocks() || f.losesData || details {
+			f.Reason = cmp.Or(f.completeReason, f.Reason)
+		}
+		switch {
+		case f.blocks():
+			blocking = append(blocking, f)
+		case f.losesData:
+			dataLoss = append(dataLoss, f)
+		case f.ID == workload.FindingDowntime && !details:
+			// The list of what will be down says the same.
+		case f.needsNothing && !details:
+			r.leftOut++
+		default:
+			other = append(other, f)
+		}
+	}
+	r.blocking, r.dataLoss, r.other = groupFindings(blocking), groupFindings(dataLoss), groupFindings(other)
+	for _, same := range groupBy(d.forecastsWith(true), func(f Forecast) string { return f.Detail }) {
+		reason := same[0].Detail
+		if rest, aboutOne := strings.CutPrefix(reason, "it "); aboutOne && len(same) > 1 {
+			reason = "each " + rest
+		}
+		r.down = append(r.down, cause{reason: reason, objects: convert(same, Forecast.outage)})
+	}
+	if details {
+		for _, f := range d.Forecasts {
+			r.workloads = append(r.workloads, cause{objects: []string{f.Workload}, reason: f.describe()})
+		}
+		return r
+	}
+	byMethod := groupBy(d.forecastsWith(false), func(f Forecast) string { return f.Method })
+	slices.SortStableFunc(byMethod, func(a, b []Forecast) int { return len(b) - len(a) })
+	r.up = convert(byMethod, describeMethod)
+	return r
+}
+
+func (d *Document) forecastsWith(down bool) []Forecast {
+	return slices.DeleteFunc(slices.Clone(d.Forecasts), func(f Forecast) bool { return f.Down != down })
+}
+
+// outage names a workload that will be down.
+func (f Forecast) outage() string { return f.Workload }
+
+func (f Forecast) describe() string {
+	outcome := "stays up"
+	if f.Down {
+		outcome = "will be down"
+	}
+	text := fmt.Sprintf("%s, %s, %s, %s", words.Counted(f.Pods, "pod"), f.Method, words.Counted(f.Moves, "move"), outcome)
+	if f.Detail != "" {
+		text += ": " + f.Detail
+	}
+	return text
+}
+
+// The headings of a review.
+const (
+	headingBlocking  = "BLOCKS THE RUN"
+	headingDown      = "WILL BE DOWN"
+	headingDataLoss  = "WILL LOSE DATA"
+	headingOther     = "Findings"
+	headingUp        = "Other workloads"
+	headingWorkloads = "Workloads"
+)
+
+// hint says what --details would add, or is empty.
+func (r review) hint() string {
+	var more []string
+	if len(r.up) > 0 {
+		more = append(more, "each workload")
+	}
+	if r.leftOut > 0 {
+		more = append(more, words.Counted(r.leftOut, "note"))
+	}
+	if len(more) == 0 {
+		return ""
+	}
+	return "Add --details to see " + strings.Join(more, " and ") + "."
+}
+
+// methods say how workloads that stay up will move.
+var methods = map[workload.Method]string{
+	workload.Evict:    "will stay up, and move by eviction",
+	workload.Restart:  "will stay up, and move by a rolling restart",
+	workload.Operator: "will move when an operator allows it",
+	workload.Wait:     "will be left to finish",
+	workload.WithNode: "will be evicted last, or stop with the node",
+	workload.Blocked:  "cannot move until the findings are fixed",
+}
+
+func describeMethod(same []Forecast) string {
+	method := same[0].Method
+	return fmt.Sprintf("%s %s", words.Counted(len(same), "workload"), cmp.Or(methods[workload.Method(method)], "will stay up, and move by "+method))
+}
+
+func (f Finding) label() string {
+	if f.Allowed {
+		return "allowed"
+	}
+	return string(f.Severity)
+}
+
+func groupFindings(findings []Finding) []findingGroup {
+	return convert(groupBy(findings, func(f Finding) [2]string { return [2]string{f.ID, f.label()} }), newFindingGroup)
+}
+
+func newFindingGroup(findings []Finding) findingGroup {
+	first := findings[0]
+	group := findingGroup{id: first.ID, label: first.label(), severity: first.Severity}
+	oneFix := !slices.ContainsFunc(findings, func(f Finding) bool { return f.Fix != first.Fix })
+	if oneFix {
+		group.fix = first.Fix
+	}
+	for _, same := range groupBy(findings, func(f Finding) [2]string { return [2]string{f.Reason, f.Fix} }) {
+		c := cause{reason: same[0].Reason, objects: subjects(same)}
+		if !oneFix {
+			c.fix = same[0].Fix
+		}
+		group.causes = append(group.causes, c)
+	}
+	return group
+}
+
+// subjects names the findings' objects, and their kind where it changes.
+func subjects(findings []Finding) []string {
+	var names []string
+	for i, f := range findings {
+		if i > 0 && findings[i-1].Kind == f.Kind {
+			names = append(names, f.Object)
+		} else {
+			names = append(names, strings.TrimSpace(f.Kind+" "+f.Object))
+		}
+	}
+	return names
+}
+
+// groupBy keeps the order in which each key first appears.
+func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
+	var groups [][]T
+	index := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		if _, seen := index[k]; !seen {
+			index[k], groups = len(groups), append(groups, nil)
+		}
+		groups[index[k]] = append(groups[index[k]], item)
+	}
+	return groups
+}
