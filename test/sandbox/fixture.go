@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -73,10 +74,14 @@ func (s Steps) Observe(oldNodes ...string) (report func() observer.Report) {
 // Eventually waits until the condition holds.
 func (s Steps) Eventually(what string, holds func() bool) {
 	s.tb.Helper()
-	err := wait.PollUntilContextTimeout(s.tb.Context(), pollInterval, waitTimeout, true, func(context.Context) (bool, error) {
-		return holds(), nil
-	})
-	if err != nil {
-		s.tb.Fatalf("wait until %s: %v", what, err)
+	if !s.Within(waitTimeout, holds) {
+		s.tb.Fatalf("waited in vain until %s", what)
 	}
+}
+
+// Within reports whether the condition comes to hold within a time.
+func (s Steps) Within(limit time.Duration, holds func() bool) bool {
+	return wait.PollUntilContextTimeout(s.tb.Context(), pollInterval, limit, true, func(context.Context) (bool, error) {
+		return holds(), nil
+	}) == nil
 }

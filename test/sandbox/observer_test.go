@@ -116,7 +116,7 @@ func TestObserverCountsAPodOnceItIsAvailable(t *testing.T) {
 	k.Eventually("the replacement is Available", func() bool { return report().Services["app/slow"].Available == 1 })
 
 	// The Ready condition's timestamp is rounded down to the second.
-	if r := report(); r.Services["app/slow"].AtZero < (minReady-1)*time.Second || r.Workloads["app/slow"].Evicted != 1 {
+	if r := report(); r.Services["app/slow"].AtZero < (minReady-1)*time.Second || r.Workloads["app/slow"].Taken != 1 {
 		t.Errorf("want one eviction, and an outage that includes minReadySeconds, got\n%s", r)
 	}
 }

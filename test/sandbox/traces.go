@@ -15,8 +15,8 @@ const (
 )
 
 // Traces lists, sorted, what a run of the product may have left behind: its
-// own node labels, annotations and taints, its pool tags and its Lease. Cordons
-// and scale-down protection bear no name, so they are listed whoever set them.
+// own node labels, annotations and taints, its pool tags, its Lease and detached pods.
+// Cordons and scale-down protection bear no name, so they are listed whoever set them.
 func (f *Fixture) Traces() []string {
 	f.tb.Helper()
 	var traces []string
@@ -24,6 +24,13 @@ func (f *Fixture) Traces() []string {
 	must(f.tb, err)
 	for _, node := range nodes.Items {
 		traces = append(traces, nodeTraces(&node)...)
+	}
+	pods, err := f.Client.CoreV1().Pods("").List(f.tb.Context(), metav1.ListOptions{})
+	must(f.tb, err)
+	for _, pod := range pods.Items {
+		if pod.DeletionTimestamp == nil && len(pod.OwnerReferences) > 0 && metav1.GetControllerOf(&pod) == nil {
+			traces = append(traces, fmt.Sprintf("pod %s/%s: detached", pod.Namespace, pod.Name))
+		}
 	}
 	for _, pool := range f.ARM.PoolNames() {
 		for tag := range f.ARM.Pool(pool).Object("tags") {

@@ -197,8 +197,8 @@ func (l *ledger) countForWorkload(pod *corev1.Pod, available bool, how loss) {
 	if name == "" {
 		return
 	}
-	if w := l.workload(name); w.set(pod.UID, available, how) && how.cause == Evicted {
-		w.record.Evicted++
+	if w := l.workload(name); w.set(pod.UID, available, how) && how.cause.byTool() {
+		w.record.Taken++
 	}
 	l.measureWorkload(name, how.at)
 }

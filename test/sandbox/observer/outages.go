@@ -65,9 +65,9 @@ type availability struct {
 	measured bool
 	lowest   int
 	// losses are those since it last gained a pod.
-	losses  []loss
-	fell    time.Time
-	outages []Outage
+	losses    []loss
+	disturbed time.Time
+	outages   []Outage
 }
 
 // set takes in whether a pod is Available, and reports whether that is a loss.
@@ -78,7 +78,9 @@ func (a *availability) set(pod types.UID, available bool, how loss) (lost bool) 
 		a.losses = nil
 	case had && !available:
 		a.pods.Delete(pod)
-		a.losses, a.fell = append(a.losses, how), how.at
+		if a.losses = append(a.losses, how); !how.cause.byTool() {
+			a.disturbed = how.at
+		}
 		return true
 	}
 	return false
@@ -119,7 +121,7 @@ func outageAfter(losses []loss, now time.Time) Outage {
 }
 
 func (a *availability) report(now time.Time) Availability {
-	record := Availability{Available: len(a.pods), LowestAvailable: a.lowest, Fell: a.fell, Outages: slices.Clone(a.outages)}
+	record := Availability{Available: len(a.pods), LowestAvailable: a.lowest, Disturbed: a.disturbed, Outages: slices.Clone(a.outages)}
 	for _, outage := range a.outages {
 		end := outage.End
 		if end.IsZero() {

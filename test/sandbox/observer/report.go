@@ -31,8 +31,8 @@ type Report struct {
 // Ready for its owner's minReadySeconds, unless it is terminating or its node has been deleted.
 type Availability struct {
 	Available, LowestAvailable int
-	// Fell is when it last lost an Available pod.
-	Fell time.Time
+	// Disturbed is when it last lost an Available pod to something other than the tool.
+	Disturbed time.Time
 	// Outages are the times at which it wanted pods and had none Available, and AtZero is their sum.
 	Outages []Outage
 	AtZero  time.Duration
@@ -53,8 +53,8 @@ type Outage struct {
 type Workload struct {
 	Availability
 	Desired int
-	// Evicted counts the Available pods that a drain took from it.
-	Evicted int
+	// Taken counts the Available pods that the tool took from it.
+	Taken int
 	// Landings lists the node of each pod scheduled, so its length is the number of moves.
 	Landings []string
 	// MovedAgain counts the pods that landed and were then removed in their turn.
