@@ -2,7 +2,7 @@ TOOLS := go run ./test/sandbox/cmd/tools
 # The tests mostly wait, so more run at once than a small machine has cores.
 TEST := go test -count=1 -p 2 -parallel 4 -timeout 20m
 
-.PHONY: help build tools demo sandbox test test-terraform test-azure soak bench bench-plan lint generate completions snapshot
+.PHONY: help build tools demo sandbox test-unit test test-terraform test-azure soak bench bench-plan lint generate completions snapshot
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -19,6 +19,9 @@ demo: build tools ## Rotate the pool of a small shop in the sandbox
 sandbox: build tools ## Run a sandbox until Ctrl-C, and print the environment to use it
 	go run ./test/sandbox/cmd/sandbox up --binary bin/aksrotate
 
+test-unit: ## Run the tests that need no control plane, with the race detector
+	go test -count=1 -race -skip '^TestCluster' ./internal/...
+
 test: build tools ## Run the unit and end-to-end tests
 	$(TEST) $$(go list ./... | grep -v /test/terraform)
 
@@ -29,8 +32,8 @@ test-terraform: tools ## Hold the handover against the real Terraform and azurer
 test-azure: build ## Rotate a one-node pool on the real cluster named by THROWAWAY_CLUSTER_ID and THROWAWAY_KUBECONFIG
 	go run ./test/azure --throwaway-cluster-id "$$THROWAWAY_CLUSTER_ID" --kubeconfig "$$THROWAWAY_KUBECONFIG" $(TRIAL_FLAGS)
 
-soak: tools ## Kill the binary at every point, where make test takes a sample
-	SOAK=1 go test -count=1 -parallel 4 -timeout 3h -v -run 'Kill|Fault' ./test/e2e/...
+soak: tools ## Run every kill point and seed, where make test takes a sample
+	SOAK=1 go test -count=1 -p 1 -parallel 4 -timeout 4h -v ./internal/... ./test/e2e/...
 
 bench: build tools ## Time the drain beside kubectl
 	go run ./test/bench --binary bin/aksrotate
@@ -41,7 +44,7 @@ bench-plan: build tools ## Time the plan on 1,000 nodes beside kubectl
 lint: ## Check the code, the workflows and the release configuration
 	$(TOOLS) golangci-lint release
 	.tools/bin/golangci-lint run ./...
-	go vet ./...
+	go vet -tags record ./...
 	.tools/bin/actionlint .github/workflows/*.yaml
 	awk '/^```$$/ && inside { exit } inside; /^```yaml$$/ { inside = 1 }' docs/ci.md | .tools/bin/actionlint -stdin-filename docs/ci.md -
 	.tools/bin/goreleaser check
