@@ -46,6 +46,7 @@ func Build(snapshot *cluster.Snapshot, request Request, history *Past) (*Plan, e
 // finish fills in what depends on the order of the steps.
 func (p *planner) finish() *Plan {
 	p.plan.markOrder(p.snapshot.Pools)
+	p.noteMissingCFSQuota()
 	return &p.plan
 }
 

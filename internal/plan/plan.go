@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/terraform"
 )
 
 // Plan is what a run will do.
@@ -17,6 +18,9 @@ type Plan struct {
 	Steps   []Step        `json:"steps"`
 	// Notes are things to know that are not findings.
 	Notes []string `json:"notes,omitempty"`
+	// Reverts are the changes that a rollback takes back, as Terraform knows them. The
+	// targets cannot tell: they start from wherever the run stopped, such as a temporary pool.
+	Reverts []terraform.Outcome `json:"reverts,omitempty"`
 }
 
 // Action is what happens to a pool overall.

@@ -33,6 +33,7 @@ func BuildRollback(snapshot *cluster.Snapshot, from Progress) (*Plan, error) {
 			return nil, err
 		}
 	}
+	p.plan.Reverts = reverts(from, snapshot.Pools)
 	return p.finish(), nil
 }
 

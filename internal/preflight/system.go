@@ -156,7 +156,7 @@ func (c *checker) checkIdentity(target plan.Target) {
 func (c *checker) identityFix(target plan.Target) string {
 	lines := []string{"Add --allow " + systemPoolIdentity + "=" + target.Name + " to go on. If Terraform manages the cluster, pause it, and after the run:"}
 	for _, handover := range c.plan.Handovers(c.Cluster.ID, c.Pools, nil) {
-		if handover.Pool == target.Name {
+		if handover.Pool == target.Before.Name {
 			lines = append(lines, handover.Lines()...)
 		}
 	}

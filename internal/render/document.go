@@ -110,6 +110,7 @@ type Handover struct {
 	If          string   `json:"if,omitempty"`
 	Instruction string   `json:"instruction"`
 	HCL         []string `json:"hcl,omitempty"`
+	Azapi       []string `json:"azapi,omitempty"`
 	Commands    []string `json:"commands,omitempty"`
 	Notes       []string `json:"notes,omitempty"`
 	// lines are the same as text.

@@ -79,7 +79,7 @@ func newForecast(f preflight.Forecast) Forecast {
 }
 
 func newHandover(h terraform.Handover) Handover {
-	return Handover{Pool: h.Pool, If: h.If, Instruction: h.Instruction, HCL: h.HCL, Commands: h.Commands, Notes: h.Notes, lines: h.Lines()}
+	return Handover{Pool: h.Pool, If: h.If, Instruction: h.Instruction, HCL: h.HCL, Azapi: h.Azapi, Commands: h.Commands, Notes: h.Notes, lines: h.Lines()}
 }
 
 // ReadSavedPlan reads the document that plan -o json printed.

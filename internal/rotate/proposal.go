@@ -40,10 +40,6 @@ func (p *Proposal) Nodes() int { return plan.Stage{Pools: p.pools}.Nodes() }
 
 // Handovers says what Terraform needs afterwards. The outcome has the pools as the run left them, or is nil.
 func (p *Proposal) Handovers(outcome map[string]pool.Pool) []terraform.Handover {
-	// A rollback returns to what Terraform knew before the run.
-	if p.Plan.Request.Command == plan.Rollback {
-		return nil
-	}
 	return p.Plan.Handovers(p.cluster, p.pools, outcome)
 }
 

@@ -162,7 +162,7 @@ func (c change) edit(isDefault bool) Handover {
 		handover.HCL = azapiLines(configured, after)
 	} else {
 		changed := changedAttributes(attributesOf(configured, isDefault), attributesOf(after, isDefault))
-		handover.HCL, handover.Notes = hclLines(changed, ""), c.warnings(changed, isDefault)
+		handover.HCL, handover.Notes = hclLines(changed, ""), c.warnings(isDefault)
 	}
 	if !c.fromPlan() {
 		handover.Azapi = propertyLines(configured, after)
@@ -194,7 +194,20 @@ func (c change) asBodyOnly() Handover {
 	return Handover{Instruction: "set in its entry of " + profilesName, HCL: propertyLines(c.Before.With(pool.OwnedBy("")), c.After.With(pool.OwnedBy("")))}
 }
 
-func (c change) warnings(changed values, isDefault bool) []string {
+// CFSQuotaWarning explains [OmitsCFSQuota].
+const CFSQuotaWarning = "Terraform reads a kubelet config without cpuCfsQuota as false, so it would rotate the pool again or turn CPU limits off. " +
+	"If azurerm manages the pool, add --set " + cfsQuota + "=true."
+
+// OmitsCFSQuota reports whether a change leaves a pool with a new kubelet config that lacks cpuCfsQuota. Either pool may be nil.
+func OmitsCFSQuota(before, after *pool.Pool) bool {
+	if after == nil || after.Properties.Get(cfsQuota) != nil {
+		return false
+	}
+	config := after.Properties.Get(pool.KubeletConfig)
+	return config != nil && (before == nil || !pool.Same(pool.KubeletConfig, before.Properties.Get(pool.KubeletConfig), config))
+}
+
+func (c change) warnings(isDefault bool) []string {
 	var notes, lost []string
 	for _, difference := range pool.Diff(*cmp.Or(c.Before, &pool.Pool{}), *c.After) {
 		if path := difference.Property; !hasAttribute(path, isDefault) && !isUnset(difference.To) && path != pool.Type && path != pool.Mode {
@@ -204,8 +217,8 @@ func (c change) warnings(changed values, isDefault bool) []string {
 	if len(lost) > 0 {
 		notes = append(notes, "Terraform has no attribute for "+strings.Join(lost, ", ")+": if Terraform recreates the pool, that is lost.")
 	}
-	if c.After.Properties.Get(cfsQuota) == nil && changed["kubelet_config.cpu_cfs_quota_enabled"] == false {
-		notes = append(notes, "Terraform reads a missing cpuCfsQuota as false, and would turn CPU limits off if it recreated the pool. To avoid that, set "+cfsQuota+"=true.")
+	if OmitsCFSQuota(c.Before, c.After) {
+		notes = append(notes, CFSQuotaWarning)
 	}
 	if isDefault && strings.EqualFold(c.After.Properties.Text(pool.Type), pool.VirtualMachines) {
 		notes = append(notes, "The provider has no VirtualMachines default pool and would destroy the cluster. Do not apply before: aksrotate rotate --pool "+
@@ -249,7 +262,7 @@ func (c change) asResource() Handover {
 	}
 	commands = append(commands, "terraform import "+address+" "+c.poolID(c.After.Name))
 	last, note := confirm, confirmNote
-	if c.fromPlan() && c.Asked.TempName != "" {
+	if c.fromPlan() && c.Asked.TempName != "" && !c.usesAzapi() {
 		// Azure does not hold the temporary name, so an import lacks it.
 		last, note = "terraform apply -target="+address, "That apply must change only "+tempNameName+"."
 	}
@@ -264,7 +277,7 @@ func (c change) asNewResource(p pool.Pool) Handover {
 		Instruction: "add a resource if Terraform is to manage it",
 		HCL:         hclBlock(fmt.Sprintf("resource %s %s", hclString(poolType), hclString(p.Name)), hclLines(settings, "")),
 		Commands:    []string{"terraform import " + words.ForShell(poolType+"."+p.Name) + " " + c.poolID(p.Name)},
-		Notes:       c.warnings(settings, false),
+		Notes:       c.warnings(false),
 	}
 }
 

@@ -35,7 +35,12 @@ func TestTerraformAgrees(t *testing.T) {
 		{"flags change a pool", flagsChangePool},
 		{"a pool is renamed", poolIsRenamed},
 		{"a plan renames a pool", planRenamesPool},
+		{"a rename is rolled back", renameIsRolledBack},
+		{"a plan's run is stopped and rolled back", stoppedPlanIsRolledBack},
+		{"a plan replaces a pool whose name is generated", planReplacesPoolWithGeneratedName},
 		{"the default pool is renamed", defaultPoolIsRenamed},
+		{"that is rolled back", defaultPoolRenameIsRolledBack},
+		{"the default pool is renamed again", defaultPoolIsRenamed},
 		{"a file adds a System pool", fileAddsSystemPool},
 		{"a plan renames the default pool beside that one", planRenamesDefaultPool},
 		{"the default pool is retired", defaultPoolIsRetired},
@@ -143,6 +148,55 @@ func poolIsRenamed(t *testing.T, w *workspace) {
 func planRenamesPool(t *testing.T, w *workspace) {
 	w.config.pools["work"] = w.config.pools["work"].with(`name = "batch"`, `temporary_name_for_rotation = "batchtmp"`)
 	w.follow(t, w.rotateAsPlanned(t).handover(t, "jobs", poolResource))
+}
+
+// renameIsRolledBack undoes a run that Terraform has already been told of.
+func renameIsRolledBack(t *testing.T, w *workspace) {
+	h := w.aksrotate(t, 0, "rollback", "--yes").handover(t, "batch", poolResource)
+	w.config.pools["work"] = w.config.pools["work"].with(h.HCL...)
+	w.follow(t, h)
+}
+
+// stoppedPlanIsRolledBack is the case in which the configuration has the change and the state does not.
+func stoppedPlanIsRolledBack(t *testing.T, w *workspace) {
+	w.config.pools["work"] = w.config.pools["work"].with(`name = "later"`, `vm_size = "Standard_D8s_v3"`)
+	w.plan(t)
+	w.aksrotate(t, 4, "rotate", "--terraform-plan", "tf.json", "--yes", "--stop-before-delete")
+	h := w.aksrotate(t, 0, "rollback", "--yes").handover(t, "later", poolResource)
+	if len(h.Commands) > 0 {
+		t.Errorf("the state needs no step, and got %q", h.Commands)
+	}
+	w.config.pools["work"] = w.config.pools["work"].with(h.HCL...)
+	w.follow(t, h)
+}
+
+// planReplacesPoolWithGeneratedName names its pool as Microsoft's modules do.
+func planReplacesPoolWithGeneratedName(t *testing.T, w *workspace) {
+	others := w.ARM.PoolNames()
+	generated := block{
+		`name = "gen${substr(md5(uuid()), 0, 4)}"`, "node_count = 1",
+		"lifecycle {", "  create_before_destroy = true", "  ignore_changes = [name]", "}",
+	}
+	w.config.pools["generated"] = generated.with(`vm_size = "Standard_D4s_v3"`, "upgrade_settings {", `  max_surge = "10%"`, "  drain_timeout_in_minutes = 15", "}")
+	w.shell(t, "terraform apply")
+	pools := w.ARM.PoolNames()
+	if len(pools) != len(others)+1 {
+		t.Fatalf("Terraform added no pool: %v", pools)
+	}
+	// To remove a drain timeout, the provider replaces the resource.
+	w.config.pools["generated"] = generated.with(`vm_size = "Standard_D8s_v3"`, `upgrade_settings { max_surge = "10%" }`)
+	w.rotateAsPlanned(t)
+	w.run(t, 0, "jq", "-e", `.resource_changes[] | select(.name == "generated") | .change.after_unknown.name`, "tf.json")
+	if after := w.ARM.PoolNames(); !slices.Equal(after, pools) {
+		t.Errorf("the pools are %v, want %v", after, pools)
+	}
+	w.requireCleanPlan(t)
+}
+
+func defaultPoolRenameIsRolledBack(t *testing.T, w *workspace) {
+	h := w.aksrotate(t, 0, "rollback", "--yes", allowIdentity).handover(t, "system", defaultNodePool)
+	w.config.defaultPool = w.config.defaultPool.with(h.HCL...)
+	w.follow(t, h)
 }
 
 func defaultPoolIsRenamed(t *testing.T, w *workspace) {
