@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
@@ -29,6 +31,8 @@ type Snapshot struct {
 	Versions []string
 	// Denied lists the Kubernetes rights that the caller lacks.
 	Denied []Right
+	// Admissions has the answers to dry runs that create a pod's replacement, by the pod's UID.
+	Admissions map[types.UID]Admission
 	// Host is this program's host name, which in a pod is the pod's name.
 	Host string
 

@@ -30,7 +30,7 @@ func Check(s *cluster.Snapshot, p *plan.Plan, rules workload.Rules) Report {
 		c.checkMigration()
 		forecasts = append(forecasts, c.checkPods()...)
 	}
-	return Report{Findings: c.findings(), Forecasts: forecasts}
+	return Report{Findings: c.findings(), Forecasts: forecasts, DryRuns: c.dryRuns}
 }
 
 type checker struct {
@@ -39,6 +39,8 @@ type checker struct {
 	stages []plan.Stage
 	rules  workload.Rules
 	found  map[findingKey]*finding
+
+	dryRuns DryRuns
 }
 
 // subject is the object of a finding.

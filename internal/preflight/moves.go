@@ -146,6 +146,7 @@ func (s *simulation) checkDepartures(d *drainStep, fits func(*corev1.Pod) bool) 
 	for _, f := range s.leavingWorkloads(d, s.rules, fits) {
 		s.addForecast(f, string(f.Method), f.Down, f.Reason)
 		s.checkObstacles(f, s.rules, fits)
+		s.noteAtRisk(f)
 		w := f.Workload
 		if f.Finding == workload.FindingDegraded {
 			s.report(f.Finding, subjectOf(w.Key), "%s.", sentence(f.Reason))

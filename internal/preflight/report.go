@@ -61,6 +61,8 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Forecasts has the workloads that will be down first.
 	Forecasts []Forecast `json:"forecasts"`
+	// DryRuns are those that the checks took to pass, because the snapshot has no answer to them.
+	DryRuns DryRuns `json:"-"`
 }
 
 // Blocked reports whether a finding stops the run.

@@ -41,6 +41,8 @@ type simulation struct {
 	moves   map[string]int
 
 	builders map[workload.Key]*forecastBuilder
+	// atRisk has one pod of each workload that cannot do without its replacement.
+	atRisk map[workload.Key]*corev1.Pod
 }
 
 // drainStep is one step that takes pods off nodes.
@@ -67,6 +69,7 @@ func (c *checker) checkPods() []Forecast {
 	s := &simulation{
 		checker: c, index: workload.NewIndex(&c.Objects), live: map[string]*corev1.Node{},
 		origins: map[string][]string{}, moves: map[string]int{}, builders: map[workload.Key]*forecastBuilder{},
+		atRisk: map[workload.Key]*corev1.Pod{},
 	}
 	for _, node := range c.Objects.Nodes {
 		s.live[node.Name] = node
@@ -79,6 +82,7 @@ func (c *checker) checkPods() []Forecast {
 	for i, step := range c.plan.Steps {
 		s.simulate(i, step)
 	}
+	s.checkAdmissions()
 	return s.forecasts()
 }
 

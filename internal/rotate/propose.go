@@ -14,7 +14,6 @@ import (
 	"github.com/aksrotate/aksrotate/internal/kube"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
-	"github.com/aksrotate/aksrotate/internal/preflight"
 	"github.com/aksrotate/aksrotate/internal/settings"
 )
 
@@ -85,7 +84,7 @@ func (r *Proposer) propose(ctx context.Context, request plan.Request, chosen set
 	if steps.Empty() {
 		r.ended = last
 	}
-	return r.checked(snapshot, steps, last, chosen)
+	return r.checked(ctx, snapshot, steps, last, chosen)
 }
 
 // proposeAfterMigration follows a migration that is under way, ours or one that AKS started.
@@ -141,14 +140,14 @@ func (r *Proposer) complete(ctx context.Context, snapshot *cluster.Snapshot, sub
 	return context.Cause(ctx)
 }
 
-func (r *Proposer) checked(snapshot *cluster.Snapshot, steps *plan.Plan, last *journal.Record, chosen settings.Settings) (*Proposal, error) {
+func (r *Proposer) checked(ctx context.Context, snapshot *cluster.Snapshot, steps *plan.Plan, last *journal.Record, chosen settings.Settings) (*Proposal, error) {
 	rules, err := chosen.Rules()
 	if err != nil {
 		return nil, RequestError{err}
 	}
 	proposal := &Proposal{
 		Plan: steps, Settings: chosen, Last: last, cluster: snapshot.Cluster.ID, pools: snapshot.Pools,
-		Report:    preflight.Check(snapshot, steps, rules),
+		Report:    r.checkWithDryRuns(ctx, snapshot, steps, rules),
 		PeakNodes: steps.PeakNodes(snapshot.Pools),
 	}
 	if err := proposal.newRecord(r.clock.Now()).CheckSize(proposal.movedAtOnce()); err != nil {

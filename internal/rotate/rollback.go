@@ -44,7 +44,7 @@ func (r *Proposer) ProposeRollback(ctx context.Context) (*Proposal, error) {
 	if err != nil {
 		return nil, RequestError{err}
 	}
-	return r.checked(snapshot, steps, last, r.config.Choices.ForRollback().Over(last.Settings.ForRollback()))
+	return r.checked(ctx, snapshot, steps, last, r.config.Choices.ForRollback().Over(last.Settings.ForRollback()))
 }
 
 // takeOver takes the lock and waits for the last holder's Azure operations.

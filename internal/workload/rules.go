@@ -28,6 +28,8 @@ const (
 	FindingDowntime = "downtime"
 	// FindingWebhookDeadlock is about the workload behind a webhook. Its only pod is evicted.
 	FindingWebhookDeadlock = "webhook-deadlock"
+	// FindingAdmission is about a workload. Its last pod goes although a dry run of the replacement was refused.
+	FindingAdmission = "admission"
 )
 
 // Findings that block a pod until the cause is gone, accepted or not: the API server refuses its eviction.

@@ -1,0 +1,22 @@
+package cluster
+
+// Admission is the API server's answer to a dry run that creates a pod's replacement.
+type Admission struct {
+	Result AdmissionResult
+	// Reason is the server's message, or why it could not be asked. It is empty when the pod is admitted.
+	Reason string
+}
+
+// AdmissionResult says whether a replacement would be admitted.
+type AdmissionResult int
+
+// The results of a dry run.
+const (
+	// AdmissionUnknown means that the replacement cannot be built, as when a custom resource owns the pod.
+	AdmissionUnknown AdmissionResult = iota
+	// AdmissionNotPermitted means that the identity may not create pods, not even in a dry run.
+	AdmissionNotPermitted
+	// Admitted includes a pod that exceeds a ResourceQuota only while the old pod exists.
+	Admitted
+	AdmissionRefused
+)

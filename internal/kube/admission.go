@@ -1,0 +1,187 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+// DryRunReplacement asks the API server whether it would admit the pod that replaces this one. That
+// covers quotas, Pod Security and policy engines alike. It stores nothing, and needs no lock.
+// An error means that the server gave no answer, and the question can be asked again.
+func DryRunReplacement(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) (cluster.Admission, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	replacement, whyNot, err := buildReplacement(ctx, client, pod)
+	if err != nil {
+		return cluster.Admission{}, fmt.Errorf("read the owner of pod %s/%s: %w", pod.Namespace, pod.Name, err)
+	}
+	if replacement == nil {
+		return cluster.Admission{Result: cluster.AdmissionUnknown, Reason: whyNot}, nil
+	}
+	_, err = client.CoreV1().Pods(pod.Namespace).Create(ctx, replacement, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	admission, answered := judgeAdmission(err, pod)
+	if !answered {
+		return admission, fmt.Errorf("create the replacement of pod %s/%s in a dry run: %w", pod.Namespace, pod.Name, err)
+	}
+	return admission, nil
+}
+
+// DryRunReplacements is [DryRunReplacement] for a plan, and adds the answers to the snapshot's Admissions.
+func DryRunReplacements(ctx context.Context, client kubernetes.Interface, pods []*corev1.Pod, s *cluster.Snapshot) (allAdmitted bool) {
+	return dryRunEach(ctx, pods, &s.Admissions, func(pod *corev1.Pod) (cluster.Admission, error) { return DryRunReplacement(ctx, client, pod) })
+}
+
+// dryRunEach asks about several pods at once. A pod for which the server gives no answer is unknown.
+func dryRunEach(ctx context.Context, pods []*corev1.Pod, into *map[types.UID]cluster.Admission, ask func(*corev1.Pod) (cluster.Admission, error)) (allAdmitted bool) {
+	results := make([]cluster.Admission, len(pods))
+	var group errgroup.Group
+	group.SetLimit(concurrentReviews)
+	for i, pod := range pods {
+		group.Go(func() (err error) {
+			if results[i], err = Reread(ctx, func() (cluster.Admission, error) { return ask(pod) }); err != nil {
+				results[i] = cluster.Admission{Result: cluster.AdmissionUnknown, Reason: err.Error()}
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	if *into == nil {
+		*into = make(map[types.UID]cluster.Admission, len(pods))
+	}
+	for i, pod := range pods {
+		(*into)[pod.UID] = results[i]
+	}
+	return !slices.ContainsFunc(results, func(a cluster.Admission) bool { return a.Result != cluster.Admitted })
+}
+
+// buildReplacement reads the owner afresh, as the templates in a snapshot are trimmed.
+// It lists by name because the published roles grant list and not get.
+func buildReplacement(ctx context.Context, client kubernetes.Interface, old *corev1.Pod) (pod *corev1.Pod, whyNot string, err error) {
+	owner := metav1.GetControllerOf(old)
+	if owner == nil {
+		return nil, "no controller replaces it", nil
+	}
+	byName := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, owner.Name).String()}
+	gone := "its " + owner.Kind + " is gone"
+	switch owner.APIVersion + " " + owner.Kind {
+	case "apps/v1 ReplicaSet":
+		sets, err := client.AppsV1().ReplicaSets(old.Namespace).List(ctx, byName)
+		if err != nil || len(sets.Items) == 0 {
+			return nil, gone, err
+		}
+		return podFromTemplate(&sets.Items[0].Spec.Template, owner), "", nil
+	case "apps/v1 StatefulSet":
+		sets, err := client.AppsV1().StatefulSets(old.Namespace).List(ctx, byName)
+		if err != nil || len(sets.Items) == 0 {
+			return nil, gone, err
+		}
+		return statefulSetPod(&sets.Items[0], owner, old), "", nil
+	default:
+		return nil, "only its " + owner.Kind + " knows what the replacement will be", nil
+	}
+}
+
+func podFromTemplate(template *corev1.PodTemplateSpec, owner *metav1.OwnerReference) *corev1.Pod {
+	// Setting it can need a right on the owner's finalizers, which the controller has and we may not.
+	owner.BlockOwnerDeletion = nil
+	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
+		GenerateName: owner.Name + "-", OwnerReferences: []metav1.OwnerReference{*owner},
+		Labels: map[string]string{}, Annotations: template.Annotations, Finalizers: template.Finalizers,
+	}}
+	maps.Copy(pod.Labels, template.Labels)
+	return pod
+}
+
+// statefulSetPod gives the replacement the old pod's identity and claims. Only the name differs, as that is still taken.
+func statefulSetPod(set *appsv1.StatefulSet, owner *metav1.OwnerReference, old *corev1.Pod) *corev1.Pod {
+	pod := podFromTemplate(&set.Spec.Template, owner)
+	for _, key := range []string{appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel, appsv1.StatefulSetRevisionLabel} {
+		if value, labelled := old.Labels[key]; labelled {
+			pod.Labels[key] = value
+		}
+	}
+	pod.Spec.Hostname, pod.Spec.Subdomain = old.Name, set.Spec.ServiceName
+	for _, claim := range set.Spec.VolumeClaimTemplates {
+		pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim.Name })
+		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + old.Name},
+		}})
+	}
+	return pod
+}
+
+// judgeAdmission reads the reply to a dry run. Nearly every refusal is a 403, so the server's own wording tells them apart.
+func judgeAdmission(err error, old *corev1.Pod) (admission cluster.Admission, answered bool) {
+	if err == nil {
+		return cluster.Admission{Result: cluster.Admitted}, true
+	}
+	reply, isReply := errors.AsType[*apierrors.StatusError](err)
+	if !isReply {
+		return admission, false
+	}
+	message := reply.Status().Message
+	switch {
+	case strings.Contains(message, "does not support dry run"), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return cluster.Admission{Result: cluster.AdmissionUnknown, Reason: message}, true
+	case DeniedByAdmission(err), strings.Contains(message, "failed calling webhook"):
+	case strings.Contains(message, `cannot create resource "pods"`):
+		return cluster.Admission{Result: cluster.AdmissionNotPermitted, Reason: message}, true
+	case Classify(err) == Transient, apierrors.IsUnauthorized(err):
+		return admission, false
+	case fitsOnceGone(message, old):
+		// The quota is checked last, so everything else has admitted the pod.
+		return cluster.Admission{Result: cluster.Admitted}, true
+	}
+	// The generated name differs each time, and names no pod that the reader could look at.
+	return cluster.Admission{Result: cluster.AdmissionRefused, Reason: forbiddenPrefix.ReplaceAllString(message, "")}, true
+}
+
+var (
+	forbiddenPrefix = regexp.MustCompile(`^pods "[^"]*" is forbidden: `)
+	quotaExceeded   = regexp.MustCompile(`exceeded quota: \S+, requested: (\S+), used: (\S+), limited: (\S+)$`)
+)
+
+// fitsOnceGone reports whether a refusal is only for quota that the old pod will give back.
+func fitsOnceGone(message string, old *corev1.Pod) bool {
+	parts := quotaExceeded.FindStringSubmatch(message)
+	if parts == nil {
+		return false
+	}
+	used, limit, freed := parseAmounts(parts[2]), parseAmounts(parts[3]), workload.QuotaUsage(old)
+	for name, total := range parseAmounts(parts[1]) {
+		total.Add(used[name])
+		total.Sub(freed[name])
+		if total.Cmp(limit[name]) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// parseAmounts reads a list such as pods=1,requests.cpu=50m.
+func parseAmounts(text string) corev1.ResourceList {
+	amounts := corev1.ResourceList{}
+	for item := range strings.SplitSeq(text, ",") {
+		name, value, _ := strings.Cut(item, "=")
+		amounts[corev1.ResourceName(name)], _ = apiresource.ParseQuantity(value)
+	}
+	return amounts
+}

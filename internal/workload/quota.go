@@ -1,0 +1,88 @@
+package workload
+
+import (
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	podresource "k8s.io/component-helpers/resource"
+
+	"github.com/aksrotate/aksrotate/internal/cluster"
+)
+
+func (x *Index) addQuotas(objects *cluster.Objects) {
+	x.quotas = map[string][]*corev1.ResourceQuota{}
+	for _, quota := range objects.ResourceQuotas {
+		x.quotas[quota.Namespace] = append(x.quotas[quota.Namespace], quota)
+	}
+}
+
+// QuotaUsage is what a pod takes from a ResourceQuota, under each name that a quota can give it.
+func QuotaUsage(pod *corev1.Pod) corev1.ResourceList {
+	one := *resource.NewQuantity(1, resource.DecimalSI)
+	usage := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
+	for name, quantity := range podresource.PodRequests(pod, podresource.PodResourcesOptions{}) {
+		usage[name], usage["requests."+name] = quantity, quantity
+	}
+	for name, quantity := range podresource.PodLimits(pod, podresource.PodResourcesOptions{}) {
+		usage["limits."+name] = quantity
+	}
+	return usage
+}
+
+// QuotaHeadroom is how many more copies of a pod its namespace's ResourceQuotas admit, and the
+// name of the tightest. With no quota in the way, or none that may be read, it is [math.MaxInt].
+func (x *Index) QuotaHeadroom(pod *corev1.Pod) (copies int, tightest string) {
+	copies = math.MaxInt
+	for _, quota := range x.quotas[pod.Namespace] {
+		if !quotaCovers(quota, pod) {
+			continue
+		}
+		for name, each := range QuotaUsage(pod) {
+			free, limited := quota.Spec.Hard[name]
+			if !limited || each.Sign() <= 0 {
+				continue
+			}
+			free = free.DeepCopy()
+			free.Sub(quota.Status.Used[name])
+			// Thousandths would overflow for large amounts of memory or storage.
+			const rounding = 1e-9
+			fit := int(min(max(free.AsApproximateFloat64()/each.AsApproximateFloat64()+rounding, 0), math.MaxInt32))
+			if fit < copies || fit == copies && quota.Name < tightest {
+				copies, tightest = fit, quota.Name
+			}
+		}
+	}
+	return copies, tightest
+}
+
+func quotaCovers(quota *corev1.ResourceQuota, pod *corev1.Pod) bool {
+	var scopes []corev1.ScopedResourceSelectorRequirement
+	for _, scope := range quota.Spec.Scopes {
+		scopes = append(scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
+	}
+	if selector := quota.Spec.ScopeSelector; selector != nil {
+		scopes = append(scopes, selector.MatchExpressions...)
+	}
+	return !slices.ContainsFunc(scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return !inScope(scope, pod) })
+}
+
+// inScope is false for the rare scopes that it does not know. The ReplicaSet then reports the refusal.
+func inScope(scope corev1.ScopedResourceSelectorRequirement, pod *corev1.Pod) bool {
+	switch scope.ScopeName {
+	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating:
+		return (pod.Spec.ActiveDeadlineSeconds != nil) == (scope.ScopeName == corev1.ResourceQuotaScopeTerminating)
+	case corev1.ResourceQuotaScopeBestEffort, corev1.ResourceQuotaScopeNotBestEffort:
+		usage := QuotaUsage(pod)
+		return (usage.Cpu().IsZero() && usage.Memory().IsZero()) == (scope.ScopeName == corev1.ResourceQuotaScopeBestEffort)
+	case corev1.ResourceQuotaScopePriorityClass:
+		class := pod.Spec.PriorityClassName
+		if scope.Operator == corev1.ScopeSelectorOpIn || scope.Operator == corev1.ScopeSelectorOpNotIn {
+			return slices.Contains(scope.Values, class) == (scope.Operator == corev1.ScopeSelectorOpIn)
+		}
+		return (class != "") == (scope.Operator == corev1.ScopeSelectorOpExists)
+	default:
+		return false
+	}
+}
