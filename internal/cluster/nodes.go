@@ -14,6 +14,9 @@ const (
 	ModeLabel       = "kubernetes.azure.com/mode"
 	// ClusterLabel holds the name of the cluster's node resource group.
 	ClusterLabel = "kubernetes.azure.com/cluster"
+	// CPULabel and MemoryLabel hold the VM size's vCPUs and MiB.
+	CPULabel    = "kubernetes.azure.com/sku-cpu"
+	MemoryLabel = "kubernetes.azure.com/sku-memory"
 	// DiskZoneLabel is the zone as the disk driver sees it, which is empty on a pool without zones.
 	DiskZoneLabel = "topology.disk.csi.azure.com/zone"
 )
@@ -21,10 +24,13 @@ const (
 // OwnPrefix starts the keys of the taints and annotations that a run writes.
 const OwnPrefix = "aksrotate.io/"
 
-// The labels that hold a node's pool, VM size and zone, under their current and older keys.
+// CordonAnnotation marks a cordon as a run's own.
+const CordonAnnotation = OwnPrefix + "cordoned"
+
+// The labels that follow from a node's pool name, VM size and zone.
 var (
 	PoolLabels = []string{PoolLabel, LegacyPoolLabel}
-	SizeLabels = []string{corev1.LabelInstanceTypeStable, corev1.LabelInstanceType}
+	SizeLabels = []string{corev1.LabelInstanceTypeStable, corev1.LabelInstanceType, CPULabel, MemoryLabel}
 	ZoneLabels = []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, DiskZoneLabel}
 )
 

@@ -9,10 +9,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // InternalLoadBalancerAnnotation set to true puts a Service on the internal load balancer.
 const InternalLoadBalancerAnnotation = "service.beta.kubernetes.io/azure-load-balancer-internal"
+
+// ManagedByAKS reports whether AKS or its add-on manager reconciles the object.
+func ManagedByAKS(object metav1.Object) bool {
+	labels := object.GetLabels()
+	return labels["addonmanager.kubernetes.io/mode"] != "" || labels["kubernetes.azure.com/managedby"] == "aks"
+}
 
 // Objects is what Kubernetes held at one moment. Callers must not modify the objects.
 type Objects struct {

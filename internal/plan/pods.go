@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/scheduling"
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
@@ -33,10 +33,7 @@ func (p *planner) runsSystemPods(name string) bool { return p.runs(workload.IsAd
 // runsHardSpread looks for a topology spread constraint that counts drained nodes. The scheduler
 // may then keep a replacement Pending until an emptied node is gone.
 func (p *planner) runsHardSpread(pools ...string) bool {
-	countsDrainedNodes := func(c corev1.TopologySpreadConstraint) bool {
-		return c.WhenUnsatisfiable == corev1.DoNotSchedule && ptr.Deref(c.NodeTaintsPolicy, "") != corev1.NodeInclusionPolicyHonor
-	}
 	return p.runs(func(pod *corev1.Pod) bool {
-		return slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, countsDrainedNodes)
+		return slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, scheduling.CountsDrainedNodes)
 	}, pools...)
 }

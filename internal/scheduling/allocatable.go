@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,8 +15,6 @@ import (
 )
 
 const (
-	gpu = corev1.ResourceName("nvidia.com/gpu")
-
 	mebibyte = 1 << 20
 	gibibyte = 1 << 30
 	// usableMemory is the share of a VM's memory that its OS reports, where no live node tells.
@@ -25,7 +24,8 @@ const (
 // nodeOfSameSize finds a live node with the same allocatable, whose figures beat any formula.
 func (t NodeTemplate) nodeOfSameSize(sizeName string) *corev1.Node {
 	for _, p := range slices.Concat([]pool.Pool{t.examplePool}, t.snapshot.Pools) {
-		if strings.EqualFold(p.VMSize(), sizeName) && t.snapshot.Cluster.Network.MaxPods(p) == t.snapshot.Cluster.Network.MaxPods(t.Pool) && p.IsWindows() == t.Pool.IsWindows() {
+		if strings.EqualFold(p.VMSize(), sizeName) && t.snapshot.Cluster.Network.MaxPods(p) == t.snapshot.Cluster.Network.MaxPods(t.Pool) && p.IsWindows() == t.Pool.IsWindows() &&
+			reservationOf(p) == reservationOf(t.Pool) {
 			if nodes := cluster.InPool(t.snapshot.Objects.Nodes, p.Name); len(nodes) > 0 {
 				return nodes[0]
 			}
@@ -49,7 +49,6 @@ func (t NodeTemplate) allocatable(sizeName string) corev1.ResourceList {
 	set := func(name corev1.ResourceName, value int64) {
 		list[name] = *resource.NewQuantity(value, resource.BinarySI)
 	}
-	// Device plugins run on the new nodes as they did on the old.
 	if t.related {
 		maps.Copy(list, t.example.Status.Allocatable)
 	}
@@ -58,18 +57,15 @@ func (t NodeTemplate) allocatable(sizeName string) corev1.ResourceList {
 	if nodeOfSameSize := t.nodeOfSameSize(sizeName); nodeOfSameSize != nil {
 		list[corev1.ResourceCPU], list[corev1.ResourceMemory] = *nodeOfSameSize.Status.Allocatable.Cpu(), *nodeOfSameSize.Status.Allocatable.Memory()
 	} else if known {
-		list[corev1.ResourceCPU] = *resource.NewMilliQuantity(allocatableCPU(size.VCPUs), resource.DecimalSI)
+		list[corev1.ResourceCPU] = *resource.NewMilliQuantity(t.allocatableCPU(size.VCPUs), resource.DecimalSI)
 		set(corev1.ResourceMemory, t.allocatableMemory(size, oldSize))
+	}
+	if known {
+		t.predictDevices(list, size, oldSize)
 	}
 	set(corev1.ResourcePods, int64(t.snapshot.Cluster.Network.MaxPods(t.Pool)))
 	if size.MaxDataDisks > 0 {
 		set(DiskSlots, int64(size.MaxDataDisks))
-	}
-	// Time slicing advertises each GPU several times.
-	if advertised := list[gpu]; known && oldSize.GPUs > 0 && !advertised.IsZero() {
-		set(gpu, advertised.Value()*int64(size.GPUs)/int64(oldSize.GPUs))
-	} else if known {
-		set(gpu, int64(size.GPUs))
 	}
 	oldDisk, newDisk := int64(t.examplePool.Properties.Int(pool.OSDiskSize)), int64(t.Pool.Properties.Int(pool.OSDiskSize))
 	if storage, listed := list[corev1.ResourceEphemeralStorage]; !listed {
@@ -80,13 +76,38 @@ func (t NodeTemplate) allocatable(sizeName string) corev1.ResourceList {
 	return list
 }
 
+// reservation is what a pool's kubelet settings hold back from pods, in place of AKS's defaults. Zero means the default.
+type reservation struct {
+	milliCPU, memoryMiB int
+	// evictionThreshold is a quantity or a percentage of the node's memory.
+	evictionThreshold string
+}
+
+func reservationOf(p pool.Pool) reservation {
+	return reservation{
+		milliCPU:          p.Properties.Int("kubeletConfig.kubeReserved.cpuMillicores"),
+		memoryMiB:         p.Properties.Int("kubeletConfig.kubeReserved.memoryMB"),
+		evictionThreshold: p.Properties.Text("kubeletConfig.hardEvictionThreshold.memoryAvailable"),
+	}
+}
+
+// evictionBytes is 0 if the threshold is not set, or is one that Azure will refuse.
+func (r reservation) evictionBytes(total float64) float64 {
+	if number, isShare := strings.CutSuffix(r.evictionThreshold, "%"); isShare {
+		percent, _ := strconv.ParseFloat(number, 64)
+		return total * percent / 100
+	}
+	quantity, _ := resource.ParseQuantity(r.evictionThreshold)
+	return quantity.AsApproximateFloat64()
+}
+
 // allocatableCPU is in millicores. It and allocatableMemory follow learn.microsoft.com/azure/aks/node-resource-reservations.
-func allocatableCPU(vCPUs int) int64 {
+func (t NodeTemplate) allocatableCPU(vCPUs int) int64 {
 	reserved := 100 + 10*vCPUs
 	if vCPUs < 4 {
 		reserved = min(20+40*vCPUs, 120)
 	}
-	return int64(1000*vCPUs - reserved)
+	return int64(max(1000*vCPUs-cmp.Or(reservationOf(t.Pool).milliCPU, reserved), 0))
 }
 
 func (t NodeTemplate) allocatableMemory(size, oldSize cluster.Size) int64 {
@@ -95,15 +116,17 @@ func (t NodeTemplate) allocatableMemory(size, oldSize cluster.Size) int64 {
 		usable = min(max(float64(capacity)/(oldSize.MemoryGB*gibibyte), 0.9), 1)
 	}
 	total := size.MemoryGB * gibibyte * usable
-	reserved := min(float64(20*t.snapshot.Cluster.Network.MaxPods(t.Pool)+50)*mebibyte, total/4) + 100*mebibyte
+	reserved, threshold := min(float64(20*t.snapshot.Cluster.Network.MaxPods(t.Pool)+50)*mebibyte, total/4), 100.0*mebibyte
 	if minor := cluster.MinorVersion(t.Pool.Version()); minor > 0 && minor < 29 {
-		reserved = 750 * mebibyte
+		reserved, threshold = 0, 750*mebibyte
 		from := 0.0
 		for _, tier := range []struct{ upTo, share float64 }{{4, 0.25}, {8, 0.2}, {16, 0.1}, {128, 0.06}, {size.MemoryGB, 0.02}} {
 			reserved += max(min(size.MemoryGB, tier.upTo)-from, 0) * gibibyte * tier.share
 			from = tier.upTo
 		}
 	}
+	custom := reservationOf(t.Pool)
+	reserved = cmp.Or(float64(custom.memoryMiB)*mebibyte, reserved) + cmp.Or(custom.evictionBytes(total), threshold)
 	if t.Pool.IsWindows() {
 		reserved += 2 * gibibyte
 	}

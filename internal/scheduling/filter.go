@@ -2,12 +2,10 @@ package scheduling
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -107,51 +105,4 @@ func untolerated(pod *corev1.Pod, node *corev1.Node) (corev1.Taint, bool) {
 // Tolerates reports whether a pod with this spec tolerates the taint.
 func Tolerates(spec *corev1.PodSpec, taint corev1.Taint) bool {
 	return schedulinghelper.TolerationsTolerateTaint(logr.Discard(), spec.Tolerations, &taint, true)
-}
-
-// DaemonRunsOn reports whether a DaemonSet's controller would start a pod on the node.
-func DaemonRunsOn(set *appsv1.DaemonSet, node *corev1.Node) bool {
-	pod := daemonPod(set)
-	return refusalBy(node, pod, nodeaffinity.GetRequiredNodeAffinity(pod), nil) == ""
-}
-
-// daemonPod is a DaemonSet's template with what its controller and the API server add.
-func daemonPod(set *appsv1.DaemonSet) *corev1.Pod {
-	pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
-	pod.Namespace = set.Namespace
-	pod.Spec.Containers = withPodDefaults(pod.Spec.Containers, pod.Spec.HostNetwork)
-	pod.Spec.InitContainers = withPodDefaults(pod.Spec.InitContainers, pod.Spec.HostNetwork)
-	pod.Spec.Tolerations = slices.Clip(pod.Spec.Tolerations)
-	tolerate := func(effect corev1.TaintEffect, keys ...string) {
-		for _, key := range keys {
-			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
-		}
-	}
-	tolerate(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
-	tolerate(corev1.TaintEffectNoSchedule,
-		corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
-	if pod.Spec.HostNetwork {
-		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
-	}
-	return pod
-}
-
-// withPodDefaults applies the defaults that pods get and templates do not:
-// a limit stands in for a missing request, and on the host's network each port is a host port.
-func withPodDefaults(containers []corev1.Container, hostNetwork bool) []corev1.Container {
-	containers = slices.Clone(containers)
-	for i := range containers {
-		c := &containers[i]
-		requests := corev1.ResourceList{}
-		maps.Copy(requests, c.Resources.Limits)
-		maps.Copy(requests, c.Resources.Requests)
-		c.Resources.Requests = requests
-		if hostNetwork {
-			c.Ports = slices.Clone(c.Ports)
-			for j := range c.Ports {
-				c.Ports[j].HostPort = c.Ports[j].ContainerPort
-			}
-		}
-	}
-	return containers
 }

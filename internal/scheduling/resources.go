@@ -67,12 +67,17 @@ func amountOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
 	return quantity.Value()
 }
 
-func (sim *Simulator) demandsOf(pod *corev1.Pod) []demand {
+func (sim *Simulator) cachedRequests(pod *corev1.Pod) []request {
 	requests, known := sim.requests[pod]
 	if !known {
 		requests = sim.requestsOf(pod)
 		sim.requests[pod] = requests
 	}
+	return requests
+}
+
+func (sim *Simulator) demandsOf(pod *corev1.Pod) []demand {
+	requests := sim.cachedRequests(pod)
 	demands := make([]demand, len(requests))
 	for i, request := range requests {
 		demands[i] = demand{sim.allocatableOf(request.name), request.amount}

@@ -42,6 +42,8 @@ type shared struct {
 	requests        map[*corev1.Pod][]request
 	// nodeOS has the operating system of each live node.
 	nodeOS map[string]string
+	// daemons has a pod for each DaemonSet of objects, made when first needed.
+	daemons []*corev1.Pod
 }
 
 // podInfo is a pod and the node that it is on.
@@ -133,21 +135,6 @@ func (sim *Simulator) populate(existing []*corev1.Node, bindings []binding) {
 	sim.addDaemons(exists)
 	for _, p := range sim.infos {
 		sim.addAntiAffinity(p)
-	}
-}
-
-func (sim *Simulator) addDaemons(exists []bool) {
-	if !slices.Contains(exists, false) {
-		return
-	}
-	for _, set := range sim.objects.DaemonSets {
-		pod := daemonPod(set)
-		demands := sim.demandsOf(pod)
-		for _, at := range sim.filterFor(pod).nodes {
-			if !exists[at] {
-				sim.addPod(pod, at, demands)
-			}
-		}
 	}
 }
 

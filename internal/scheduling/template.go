@@ -92,6 +92,7 @@ func (t NodeTemplate) Nodes(from, to int) []*corev1.Node {
 				Spec:       corev1.NodeSpec{Taints: lastingTaints(t.Pool, t.example, t.examplePool)},
 				Status:     corev1.NodeStatus{Allocatable: t.allocatable(size)},
 			}
+			t.dropUnprovided(shapes[size])
 		}
 		node := *shapes[size]
 		// No real node has a space in its name.
@@ -111,37 +112,3 @@ func (t NodeTemplate) Nodes(from, to int) []*corev1.Node {
 
 // Samples returns one node for each zone.
 func (t NodeTemplate) Samples() []*corev1.Node { return t.Nodes(0, len(t.Zones)) }
-
-func (t NodeTemplate) labels(sizeName string) map[string]string {
-	size, known := t.snapshot.Size(sizeName)
-	defined := t.examplePool.Properties.StringMap(pool.Labels)
-	labels := map[string]string{}
-	for key, value := range t.example.Labels {
-		_, fromPool := defined[key]
-		aboutGPUs := strings.HasSuffix(key, "accelerator") || strings.HasPrefix(key, "nvidia.com/")
-		if SetAutomatically(key) && !fromPool && (!aboutGPUs || !known || size.GPUs > 0) {
-			labels[key] = value
-		}
-	}
-	set := func(value string, keys ...string) {
-		for _, key := range keys {
-			if value != "" {
-				labels[key] = value
-			}
-		}
-	}
-	set(t.Pool.Name, cluster.PoolLabels...)
-	set(cmp.Or(size.Name, sizeName), cluster.SizeLabels...)
-	set(osOf(t.Pool), corev1.LabelOSStable, "beta.kubernetes.io/os")
-	set(size.Architecture, corev1.LabelArchStable, "beta.kubernetes.io/arch")
-	set(modeOf(t.Pool), cluster.ModeLabel)
-	set(t.Pool.Properties.Text(pool.OSSKU), "kubernetes.azure.com/os-sku")
-	if t.Pool.IsSpot() != t.examplePool.IsSpot() {
-		set(map[bool]string{true: "spot", false: "regular"}[t.Pool.IsSpot()], "kubernetes.azure.com/priority")
-	}
-	if size.GPUs > 0 && labels["kubernetes.azure.com/accelerator"] == "" {
-		set("nvidia", "kubernetes.azure.com/accelerator", "accelerator")
-	}
-	maps.Copy(labels, t.Pool.Properties.StringMap(pool.Labels))
-	return labels
-}

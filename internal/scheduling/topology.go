@@ -18,6 +18,8 @@ import (
 type term struct {
 	selects func(*corev1.Pod) bool
 	*topology
+	// pods counts the selected pods, wherever they are.
+	pods int
 	// declaredBy are the pods that have the term as anti-affinity.
 	selected, declaredBy domainCounts
 }
@@ -26,6 +28,8 @@ type term struct {
 type topology struct {
 	domains []string
 	size    int
+	// change is worked out when first needed.
+	change *domainChange
 }
 
 // domainCounts holds only the domains that have pods.
@@ -249,6 +253,7 @@ func (sim *Simulator) addTerm(key string, selector labels.Selector, selects func
 	for _, p := range sim.mayMatch(selector) {
 		if selects(p.pod) {
 			p.selectedBy = append(p.selectedBy, added)
+			added.pods++
 			if p.at != nowhere {
 				added.selected.add(over.domains[p.at], 1)
 			}

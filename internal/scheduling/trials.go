@@ -62,10 +62,7 @@ func (sim *Simulator) shortageOf(left []*podInfo) *Shortage {
 	if len(left) == 0 {
 		return nil
 	}
-	shortage := &Shortage{}
-	for _, p := range left {
-		shortage.Pods = append(shortage.Pods, p.pod)
-	}
+	shortage := &Shortage{Pods: podsOf(left)}
 	_, shortage.Reason = sim.Fits(left[0].pod)
 	return shortage
 }

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/aksrotate/aksrotate/internal/cluster"
 )
 
 // stuckTerminatingAfter is how long past its grace period a pod may take to disappear.
@@ -86,8 +88,5 @@ func ToleratesAll(pod *corev1.Pod) bool {
 	})
 }
 
-// ManagedByAKS reports whether AKS or its add-on manager reconciles the object.
-func ManagedByAKS(object metav1.Object) bool {
-	labels := object.GetLabels()
-	return labels["addonmanager.kubernetes.io/mode"] != "" || labels["kubernetes.azure.com/managedby"] == "aks"
-}
+// ManagedByAKS is [cluster.ManagedByAKS].
+var ManagedByAKS = cluster.ManagedByAKS

@@ -8,6 +8,8 @@ const (
 	FindingBrokenDaemonSet = "broken-daemonset"
 	// FindingRollout is about a workload. Its pods move although someone else's rollout is under way.
 	FindingRollout = "rollout"
+	// FindingPreemption is about the victim's workload. A moved pod may preempt its pods.
+	FindingPreemption = "preemption"
 	// FindingStuckVolume is about a PersistentVolume, which has no namespace. Its node is deleted with it still attached.
 	FindingStuckVolume = "stuck-volume"
 )
