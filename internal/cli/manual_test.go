@@ -121,7 +121,7 @@ func TestGeneratedPropertiesPage(t *testing.T) {
 			if p.Effect != section.effect {
 				continue
 			}
-			fmt.Fprintf(&page, "| %s | %s | %s | %s |\n", code(p.Path), code("-"+p.Short, "--"+p.Flag, "--"+p.OffFlag), code(p.Terraform...), meaning(p))
+			fmt.Fprintf(&page, "| %s | %s | %s | %s |\n", code(p.Path), code("-"+p.Short, "--"+p.Flag, "-"+p.OffShort, "--"+p.OffFlag), code(p.Terraform...), meaning(p))
 			for _, member := range p.Members {
 				fmt.Fprintf(&members, "| %s | %s |\n", code(p.Path+"."+member.Path), code(member.Names...))
 			}

@@ -38,7 +38,7 @@ func addPropertyFlag(flags *pflag.FlagSet, property pool.Property) {
 	if property.Syntax == pool.Switch {
 		flags.BoolP(property.Flag, property.Short, false, "use "+property.Help)
 		if property.OffFlag != "" {
-			flags.Bool(property.OffFlag, false, "do not use "+property.Help)
+			flags.BoolP(property.OffFlag, property.OffShort, false, "do not use "+property.Help)
 		}
 		return
 	}

@@ -1,7 +1,9 @@
 package pool
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -97,18 +99,20 @@ func ignoresCase(path string) bool {
 }
 
 // canonical writes a value so that equal meanings give equal text.
-func canonical(value any, fold bool) string {
+func canonical(value any, fold bool) string { return canonicalAt(value, fold, 0) }
+
+func canonicalAt(value any, fold bool, depth int) string {
 	var parts []string
 	switch typed := value.(type) {
 	case nil:
 	case []any:
 		for _, item := range typed {
-			parts = append(parts, canonical(item, fold))
+			parts = append(parts, canonicalAt(item, fold, depth+1))
 		}
 		slices.Sort(parts)
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(typed)) {
-			parts = append(parts, canonical(key, false), canonical(typed[key], fold))
+			parts = append(parts, canonical(key, false), canonicalAt(typed[key], fold, depth+1))
 		}
 	case string:
 		if fold {
@@ -125,5 +129,9 @@ func canonical(value any, fold bool) string {
 		return ""
 	}
 	text, _ := json.Marshal(parts)
+	// Each level quotes the one below, which doubles its backslashes. No real setting is this deep.
+	if depth > 5 {
+		return fmt.Sprintf("%x", sha256.Sum256(text))
+	}
 	return string(text)
 }

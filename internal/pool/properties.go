@@ -38,9 +38,11 @@ type Property struct {
 	// Path is the ARM path. A row also covers the members below it.
 	Path string
 	// Flag is az's name, without dashes. Without one, only --set reaches the property.
-	Flag, Alias, Short, OffFlag string
-	Syntax                      Syntax
-	Help                        string
+	Flag, Alias, Short string
+	// OffFlag and OffShort turn a Switch off.
+	OffFlag, OffShort string
+	Syntax            Syntax
+	Help              string
 	// Terraform has the azurerm attribute's path under each name it has had, newest first.
 	Terraform []string
 	// Members are the attributes inside a Terraform block, with paths relative to the row's.
@@ -62,13 +64,15 @@ var readOnlyPaths = []string{
 // IsReadOnly reports whether Azure sets the property at a path, in any letter case.
 func IsReadOnly(path string) bool { return indexFold(readOnlyPaths, path) >= 0 }
 
+const unknownOnOldNodes = "a new pool is sure to have it on every node"
+
 func tf(names ...string) []string { return names }
 
 // Sources: the SDK's models, az's agentpool_decorator.py, the azurerm provider, and the
 // reimage list in learn.microsoft.com/azure/aks/node-disruption-policy.
 var properties = []Property{
 	{Path: Count, Flag: "node-count", Short: "c", Help: "number of nodes", Terraform: tf("node_count"), Effect: InPlace, Why: "nodes are added, or drained and then deleted by name"},
-	{Path: AutoScaling, Flag: "enable-cluster-autoscaler", Short: "e", OffFlag: "disable-cluster-autoscaler", Syntax: Switch, Help: "the cluster autoscaler", Terraform: tf("auto_scaling_enabled", "enable_auto_scaling"), Effect: InPlace, Default: false},
+	{Path: AutoScaling, Flag: "enable-cluster-autoscaler", Short: "e", OffFlag: "disable-cluster-autoscaler", OffShort: "d", Syntax: Switch, Help: "the cluster autoscaler", Terraform: tf("auto_scaling_enabled", "enable_auto_scaling"), Effect: InPlace, Default: false},
 	{Path: MinCount, Flag: "min-count", Help: "fewest nodes for the autoscaler", Terraform: tf("min_count"), Effect: InPlace},
 	{Path: MaxCount, Flag: "max-count", Help: "most nodes for the autoscaler", Terraform: tf("max_count"), Effect: InPlace},
 	{Path: Mode, Flag: "mode", Help: "pool mode", Terraform: tf("mode"), Effect: InPlace, Why: "Azure relabels the nodes and moves no pod", Default: User},
@@ -81,6 +85,13 @@ var properties = []Property{
 	{Path: "upgradeSettings.drainTimeoutInMinutes", Flag: "drain-timeout", Help: "minutes per node in AKS's own drains", Terraform: tf("upgrade_settings.drain_timeout_in_minutes"), Effect: InPlace, Irremovable: true},
 	{Path: "upgradeSettings.nodeSoakDurationInMinutes", Flag: "node-soak-duration", Help: "minutes between nodes in AKS's upgrades", Terraform: tf("upgrade_settings.node_soak_duration_in_minutes"), Effect: InPlace},
 	{Path: "upgradeSettings.undrainableNodeBehavior", Flag: "undrainable-node-behavior", Help: "what AKS does with a node it cannot drain", Terraform: tf("upgrade_settings.undrainable_node_behavior"), Effect: InPlace, Irremovable: true},
+	{Path: "upgradeSettings.maxBlockedNodes", Flag: "max-blocked-nodes", Help: "undrainable nodes in AKS's upgrades, as N or P%", Effect: InPlace},
+	{Path: "upgradeSettings.upgradeGateSettings.enabled", Flag: "enable-upgrade-gate", OffFlag: "disable-upgrade-gate", Syntax: Switch, Help: "health signals in AKS's upgrades", Effect: InPlace, Default: false},
+	{Path: "upgradeStrategy", Flag: "upgrade-strategy", Help: "how AKS upgrades the pool", Effect: InPlace, Default: "Rolling"},
+	{Path: "upgradeSettingsBlueGreen.drainBatchSize", Flag: "drain-batch-size", Help: "nodes at a time in AKS's blue-green upgrades", Effect: InPlace},
+	{Path: "upgradeSettingsBlueGreen.drainTimeoutInMinutes", Flag: "drain-timeout-bg", Help: "minutes per node in AKS's blue-green upgrades", Effect: InPlace},
+	{Path: "upgradeSettingsBlueGreen.batchSoakDurationInMinutes", Flag: "batch-soak-duration", Help: "minutes between batches in AKS's blue-green upgrades", Effect: InPlace},
+	{Path: "upgradeSettingsBlueGreen.finalSoakDurationInMinutes", Flag: "final-soak-duration", Help: "minutes that AKS's blue-green upgrades keep the old nodes", Effect: InPlace},
 	{Path: "networkProfile.allowedHostPorts", Flag: "allowed-host-ports", Syntax: PortRanges, Help: "host ports to open, as 80/tcp 4000-5000/udp", Terraform: tf("node_network_profile.allowed_host_ports"), Effect: InPlace},
 	{Path: "networkProfile.applicationSecurityGroups", Flag: "asg-ids", Syntax: List, Help: "application security group ids", Terraform: tf("node_network_profile.application_security_group_ids"), Effect: InPlace},
 
@@ -102,6 +113,12 @@ var properties = []Property{
 	{Path: "securityProfile.sshAccess", Flag: "ssh-access", Help: "SSH access to the nodes", Effect: Replace, Why: "existing nodes keep the old value until they are reimaged", Default: "LocalUser"},
 	{Path: "gpuProfile.driver", Flag: "gpu-driver", Help: "whether AKS installs the GPU driver", Terraform: tf("gpu_driver"), Effect: Replace, Why: "existing nodes keep their driver"},
 	{Path: "gpuInstanceProfile", Flag: "gpu-instance-profile", Help: "GPU partitioning", Terraform: tf("gpu_instance"), Effect: Replace},
+	{Path: "gpuProfile.driverType", Flag: "driver-type", Help: "GPU driver of a Windows pool", Effect: Replace},
+	{Path: "gpuProfile.nvidia.driverMode", Flag: "gpu-driver-mode", Alias: "managed-gpu-driver-mode", Help: "how pods get managed GPUs", Effect: Replace, Why: unknownOnOldNodes},
+	{Path: "gpuProfile.nvidia.migStrategy", Flag: "gpu-mig-strategy", Help: "how managed GPUs are partitioned", Effect: Replace, Why: unknownOnOldNodes, Default: "None"},
+	{Path: "artifactStreamingProfile.enabled", Flag: "enable-artifact-streaming", OffFlag: "disable-artifact-streaming", Syntax: Switch, Help: "artifact streaming", Effect: Replace, Why: unknownOnOldNodes, Default: false},
+	{Path: "enableOSDiskFullCaching", Flag: "enable-osdisk-full-caching", Alias: "enable-osdisk-fc", Syntax: Switch, Help: "full caching of an ephemeral OS disk", Effect: Replace, Default: false},
+	{Path: "preparedImageSpecificationProfile.preparedImageSpecificationId", Flag: "prepared-image-specification-id", Alias: "pis-id", Help: "prepared image to create the nodes from", Effect: Replace, Why: unknownOnOldNodes},
 	{Path: Snapshot, Flag: "snapshot-id", Help: "pool snapshot to create from", Terraform: tf("snapshot_id"), Effect: Replace, Why: "a snapshot pins the image, version and VM family, so a new pool has one only when asked"},
 	{Path: "virtualMachinesProfile", Help: "scale profiles of a pool with several sizes", Effect: Replace, Why: "Azure does not document whether it drains the machines that it replaces"},
 	{Path: NodeSubnet, Flag: "vnet-subnet-id", Help: "subnet for nodes", Terraform: tf("vnet_subnet_id"), Effect: Replace},
@@ -111,6 +128,7 @@ var properties = []Property{
 	{Path: "enableUltraSSD", Flag: "enable-ultra-ssd", Syntax: Switch, Help: "Ultra Disk support", Terraform: tf("ultra_ssd_enabled"), Effect: Replace, Default: false},
 	{Path: "enableNodePublicIP", Flag: "enable-node-public-ip", Syntax: Switch, Help: "a public address on each node", Terraform: tf("node_public_ip_enabled", "enable_node_public_ip"), Effect: Replace, Default: false},
 	{Path: "nodePublicIPPrefixID", Flag: "node-public-ip-prefix-id", Help: "prefix for the nodes' public addresses", Terraform: tf("node_public_ip_prefix_id"), Effect: Replace},
+	{Path: "networkProfile.nodePublicIPPrefixIDs", Flag: "node-public-ip-prefix-ids", Syntax: List, Help: "IPv4 and IPv6 prefixes for those addresses", Effect: Replace, Why: "AKS would recreate every node"},
 	{Path: "networkProfile.nodePublicIPTags", Flag: "node-public-ip-tags", Syntax: IPTags, Help: "IP tags as TYPE=TAG", Terraform: tf("node_network_profile.node_public_ip_tags"), Effect: Replace},
 	{Path: Priority, Flag: "priority", Help: "machine priority", Terraform: tf("priority"), Effect: Replace, Default: "Regular"},
 	{Path: EvictionPolicy, Flag: "eviction-policy", Help: "what eviction does to a spot machine", Terraform: tf("eviction_policy"), Effect: Replace, Default: "Delete"},

@@ -25,20 +25,20 @@ func TestEveryPropertyOfTheSDKIsClassified(t *testing.T) {
 		t.Fatalf("only %d paths were read from the SDK's models", len(paths))
 	}
 	for _, path := range paths {
-		if _, classified := Lookup(path); !classified && !slices.Contains(newerPaths, path) &&
+		if _, classified := Lookup(path); !classified && !SchemaAt(path).Newer &&
 			!slices.ContainsFunc(readOnlyPaths, func(root string) bool { return Within(path, root) }) {
 			t.Errorf("%s is in the SDK but not in the property table", path)
 		}
 	}
 }
 
-func TestEveryRowIsInTheSDKAndHasItsOwnFlags(t *testing.T) {
+func TestEveryRowHasATypeAndItsOwnFlags(t *testing.T) {
 	flags := map[string]bool{"": true}
 	for _, property := range Properties() {
 		if known := SchemaAt(property.Path); known == nil || known.Kind == KindUnknown {
-			t.Errorf("%s is not in the SDK", property.Path)
+			t.Errorf("%s has no type", property.Path)
 		}
-		for _, flag := range []string{property.Flag, property.OffFlag, property.Alias, property.Short} {
+		for _, flag := range []string{property.Flag, property.OffFlag, property.Alias, property.Short, property.OffShort} {
 			if flags[flag] && flag != "" {
 				t.Errorf("%s is the flag of two properties", flag)
 			}
@@ -74,5 +74,17 @@ func TestEffects(t *testing.T) {
 		if len(changes) != 1 || changes[0].Effect != c.want || changes[0].Property != c.edit.Path {
 			t.Errorf("%v: got %+v, want one change with effect %s", c.edit, changes, c.want)
 		}
+	}
+}
+
+func TestDeeplyNestedValuesAreCompared(t *testing.T) {
+	nested := func(value any) any {
+		for range 64 {
+			value = []any{value}
+		}
+		return value
+	}
+	if !Same("future", nested("a"), nested("a")) || Same("future", nested("a"), nested("b")) {
+		t.Error("only the innermost value differs, and that was misjudged")
 	}
 }

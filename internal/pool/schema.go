@@ -15,7 +15,7 @@ type Kind int
 
 // The kinds. A map has keys that the user chooses, and an object has fixed members.
 const (
-	KindUnknown Kind = iota // newer than the SDK, so of unknown type
+	KindUnknown Kind = iota // takes any value; Members has those that are known
 	KindText
 	KindInteger
 	KindNumber
@@ -34,29 +34,12 @@ type Schema struct {
 	Values  []string           // of an enumeration
 	// NewerValues are the values that Azure has added to the enumeration since the SDK's API version.
 	NewerValues []string
+	// Newer is set when the SDK's API version does not have the property at all.
+	Newer bool
 }
 
 // AllValues lists the values of an enumeration, and is nil for any other type.
 func (s *Schema) AllValues() []string { return slices.Concat(s.Values, s.NewerValues) }
-
-// newerPaths and newerValues are in armcontainerservice v9.8.0-beta.1 but not in the SDK in use.
-var (
-	newerPaths = []string{
-		"artifactStreamingProfile", "enableOSDiskFullCaching", "nodeInitializationTaints",
-		"preparedImageSpecificationProfile", "upgradeStrategy", "upgradeSettingsBlueGreen",
-		"gpuProfile.nvidia", "gpuProfile.driverType",
-		"upgradeSettings.maxBlockedNodes", "upgradeSettings.upgradeGateSettings", autoScale,
-		"networkProfile.dranet", "networkProfile.nodePublicIPPrefixIDs", "networkProfile.secondaryNetworkInterfaces",
-		"kubeletConfig.seccompDefault", "kubeletConfig.kubeReserved", "kubeletConfig.hardEvictionThreshold",
-		"kubeletConfig.softEvictionThreshold", "kubeletConfig.softEvictionGracePeriod",
-		"kubeletConfig.evictionMaxPodGracePeriodInSeconds",
-	}
-	newerValues = map[string][]string{
-		OSSKU:                       {"AzureContainerLinux", "Windows2025", "Ubuntu2604", "Flatcar", "Mariner", "WindowsAnnual"},
-		"securityProfile.sshAccess": {"EntraId"},
-		"workloadRuntime":           {"KataMshvVmIsolation"},
-	}
-)
 
 // plainValues are fixed sets that the SDK lists only in its comments.
 var plainValues = map[string][]string{
@@ -69,12 +52,8 @@ var plainValues = map[string][]string{
 // RootSchema returns the schema of a pool's "properties" object. Callers must not modify it.
 var RootSchema = sync.OnceValue(func() *Schema {
 	root := schemaOfType(reflect.TypeFor[aks.ManagedClusterAgentPoolProfileProperties](), enumerations())
-	for _, path := range newerPaths {
-		keys, parent := SplitPath(path), root
-		for _, key := range keys[:len(keys)-1] {
-			parent = parent.Members[key]
-		}
-		parent.Members[keys[len(keys)-1]] = &Schema{Kind: KindUnknown}
+	for path, property := range newerProperties {
+		root.addNewer(path, property)
 	}
 	for path, values := range plainValues {
 		root.at(path).Values = values
@@ -157,20 +136,22 @@ func wireName(t reflect.Type, index int) string {
 
 // Member finds a key of an object or map in any letter case, and returns it as ARM spells it.
 func (s *Schema) Member(key string) (string, *Schema) {
+	for name, member := range s.Members {
+		if strings.EqualFold(name, key) {
+			return name, member
+		}
+	}
 	switch s.Kind {
 	case KindMap:
 		return key, s.Element
 	case KindUnknown:
-		return key, s
+		return key, anyValue
 	default:
-		for name, member := range s.Members {
-			if strings.EqualFold(name, key) {
-				return name, member
-			}
-		}
 		return key, nil
 	}
 }
+
+var anyValue = &Schema{Kind: KindUnknown, Newer: true}
 
 // SchemaAt returns the schema of a path, or nil when no known API version has it.
 func SchemaAt(path string) *Schema { return RootSchema().at(path) }
@@ -193,7 +174,7 @@ func (p Pool) NewerThanSDK() []string {
 
 // inSDK reports whether the SDK's models would keep the value.
 func (s *Schema) inSDK(value any) bool {
-	if s == nil || s.Kind == KindUnknown {
+	if s == nil || s.Newer || s.Kind == KindUnknown {
 		return false
 	}
 	switch typed := value.(type) {

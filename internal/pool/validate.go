@@ -15,6 +15,7 @@ import (
 var (
 	versionPattern = regexp.MustCompile(`^\d+\.\d+(\.\d+)?$`)
 	surgePattern   = regexp.MustCompile(`^\d+%?$`)
+	sysctlPattern  = regexp.MustCompile(`^\w[\w./-]*\*?$`)
 	zonePattern    = regexp.MustCompile(`^([1-9]|auto)$`)
 )
 
@@ -73,12 +74,14 @@ func checkValue(path string, live, want Pool) error {
 		if !versionPattern.MatchString(text) {
 			return fmt.Errorf("%q is not a Kubernetes version: write it as 1.33 or 1.33.4", text)
 		}
-	case MaxSurge, MaxUnavailable:
+	case MaxSurge, MaxUnavailable, "upgradeSettings.maxBlockedNodes", "upgradeSettingsBlueGreen.drainBatchSize":
 		if text != "" && !surgePattern.MatchString(text) {
 			return fmt.Errorf("%s is %q: use a number of nodes or a percentage such as 33%%", path, text)
 		}
 	case Zones:
 		return checkEach(settings.Strings(path), checkZone)
+	case "kubeletConfig.allowedUnsafeSysctls":
+		return checkEach(settings.Strings(path), checkSysctl)
 	case Taints:
 		return checkEach(settings.Strings(path), func(taint string) error { _, err := ParseTaint(taint); return err })
 	case Labels:
@@ -103,6 +106,13 @@ func checkEach(items []string, check func(string) error) error {
 func checkZone(zone string) error {
 	if !zonePattern.MatchString(zone) {
 		return fmt.Errorf("%q is not a zone: use numbers, as in --zones 1 2 3", zone)
+	}
+	return nil
+}
+
+func checkSysctl(name string) error {
+	if !sysctlPattern.MatchString(name) {
+		return fmt.Errorf("%q is not a sysctl: write a name or a prefix, such as kernel.msgmax or net.*", name)
 	}
 	return nil
 }

@@ -86,12 +86,15 @@ func eachMember(path string, s *pool.Schema, object map[string]any, visit func(n
 
 // convert gives a value the type that ARM expects, where its meaning is plain: 1 for "1", "true" for true.
 func convert(path string, s *pool.Schema, value any) (any, error) {
+	if object, isObject := value.(map[string]any); isObject && s.Members != nil {
+		return convertMembers(path, s, object)
+	}
 	if value == nil || s.Kind == pool.KindUnknown {
 		return value, nil
 	}
 	switch typed := value.(type) {
 	case map[string]any:
-		if s.Kind == pool.KindObject || s.Kind == pool.KindMap {
+		if s.Kind == pool.KindMap {
 			return convertMembers(path, s, typed)
 		}
 	case []any:
