@@ -48,7 +48,10 @@ func expandLists(args []string) []string {
 	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
 		return args
 	}
-	lists := map[string]string{"--allow": "--allow", "--set": "--set", "--unset": "--unset"}
+	lists := map[string]string{}
+	for _, name := range []string{"--allow", "--fail-on", "--pools", "--nodes", "--set", "--unset"} {
+		lists[name] = name
+	}
 	for _, property := range pool.Properties() {
 		if property.Syntax.TakesWords() {
 			lists["--"+property.Flag] = "--" + property.Flag

@@ -65,6 +65,7 @@ func (a *app) execute(command *cobra.Command, o *runOptions, fallback cluster.ID
 	if err != nil {
 		return err
 	}
+	proposal.Report = proposal.Report.FailOn(proposal.Settings.FailOn, proposal.Settings.Allow)
 	a.document.AddProposal(proposal)
 	if o.dryRun || a.document.Status != render.Planned {
 		return nil

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -33,6 +34,7 @@ func (a *app) addPlanFlags(command *cobra.Command, o *runOptions) {
 		}
 	}
 	completeWith(command, "allow", preflight.IDs())
+	completeWith(command, "fail-on", preflight.IDs())
 }
 
 // addRunFlags adds the flags of a command that plans and then runs.
@@ -48,10 +50,20 @@ func (a *app) addRunFlags(command *cobra.Command, o *runOptions) {
 // choices checks the run settings, and returns those that the user gave.
 func (a *app) choices(o *runOptions) (settings.Choices, error) {
 	choices, err := settings.Choose(o.settings, a.sources)
-	if err == nil {
-		_, err = preflight.ParseAllow(o.settings.Allow)
+	if err != nil {
+		return choices, err
 	}
-	return choices, err
+	given := choices.Over(settings.Settings{})
+	return choices, errors.Join(checkIDs("allow", given.Allow.IDs(), preflight.CheckAllowable), checkIDs("fail-on", given.FailOn, preflight.CheckID))
+}
+
+func checkIDs(flag string, ids []string, check func(string) error) error {
+	for _, id := range ids {
+		if err := check(id); err != nil {
+			return fmt.Errorf("--%s %q: %w", flag, id, err)
+		}
+	}
+	return nil
 }
 
 // capacityOptions limit the extra nodes of a replacement.

@@ -72,10 +72,16 @@ func IDs() []string { return slices.Sorted(maps.Keys(catalogue)) }
 
 // CheckAllowable says why --allow cannot take a finding's id, or returns nil.
 func CheckAllowable(id string) error {
-	d, known := catalogue[id]
-	switch nearest := pool.Nearest(id, IDs()); {
-	case known && d.final:
+	if catalogue[id].final {
 		return fmt.Errorf("%s cannot be allowed: fix its cause", id)
+	}
+	return CheckID(id)
+}
+
+// CheckID refuses an id that no finding has.
+func CheckID(id string) error {
+	_, known := catalogue[id]
+	switch nearest := pool.Nearest(id, IDs()); {
 	case known:
 		return nil
 	case nearest != "":

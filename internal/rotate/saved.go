@@ -57,8 +57,12 @@ func (r *Proposer) ProposeSaved(ctx context.Context, saved *SavedPlan) (*Proposa
 	switch {
 	case r.cluster.ID.Name != "" && !r.cluster.ID.Is(saved.Cluster.String()):
 		return nil, fmt.Errorf("%w: it was made for %s", ErrStalePlan, saved.Cluster)
-	case err != nil || proposal.Resumes || proposal.Plan.Empty():
+	case err != nil || proposal.Plan.Empty():
 		return proposal, err
+	}
+	proposal.Report = proposal.Report.WithOverrides(r.config.Choices.Overrides(saved.Settings), proposal.Settings.Allow)
+	if proposal.Resumes {
+		return proposal, nil
 	}
 	if difference := saved.Plan.Outdated(proposal.Plan); difference != "" {
 		return nil, fmt.Errorf("%w: %s; run aksrotate plan again", ErrStalePlan, difference)

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,19 @@ func parseAllow(values Allow) (Allow, error) {
 		allow = append(allow, id)
 	}
 	return union(allow, nil), nil
+}
+
+// splitIDs reads finding ids that are separated by commas or spaces, as one environment variable must hold them.
+func splitIDs(values []string) ([]string, error) {
+	var ids []string
+	for _, value := range values {
+		more := strings.Fields(strings.ReplaceAll(strings.ToLower(value), ",", " "))
+		if len(more) == 0 {
+			return nil, errors.New("is empty: give the id of a finding, such as downtime")
+		}
+		ids = append(ids, more...)
+	}
+	return union(ids, nil), nil
 }
 
 // IDs returns the finding of each value.

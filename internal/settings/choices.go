@@ -77,6 +77,8 @@ func (s Settings) ForRollback() Settings {
 	defaults := Defaults()
 	for _, setting := range table {
 		if setting.isForwardOnly() {
+			// Applying alone would add to a list, and setting alone would miss what a merge derives.
+			setting.setDefault(&s)
 			setting.apply(&s, &defaults)
 		}
 	}

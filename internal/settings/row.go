@@ -36,7 +36,7 @@ type row[T any] struct {
 	clean func(T) (T, error)
 	// merge applies a value that the user gave. Without it, the value replaces the field.
 	merge func(*Settings, T)
-	// forwardOnly settings test the new pool, so a rollback, which gives that pool up, takes them only from its own flags.
+	// forwardOnly settings can hold a run up. A rollback is the way out, so it takes them only from its own flags.
 	forwardOnly bool
 	// secret values are never printed.
 	secret bool

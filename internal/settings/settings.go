@@ -21,6 +21,7 @@ type Settings struct {
 	Jobs        string        `json:"jobs"`
 	WaitFor     []string      `json:"waitFor,omitempty"`
 	Allow       Allow         `json:"allow,omitempty"`
+	FailOn      []string      `json:"failOn,omitempty"`
 	// Verifies says that the run has a --verify-cmd. The command is not stored: it may hold
 	// a secret, and a successor must not run what someone wrote into a ConfigMap.
 	Verifies  bool   `json:"verifies,omitempty"`
@@ -43,6 +44,12 @@ var table = []setting{
 		field: func(s *Settings) *Allow { return &s.Allow },
 		bind:  listVar[Allow], clean: parseAllow,
 		merge: func(s *Settings, given Allow) { s.Allow = union(s.Allow, given) },
+	},
+	row[[]string]{
+		Flag:  Flag{Name: "fail-on", Help: "block on a warning with this `ID`, such as downtime; may be repeated"},
+		field: func(s *Settings) *[]string { return &s.FailOn },
+		bind:  listVar[[]string], clean: splitIDs, forwardOnly: true,
+		merge: func(s *Settings, given []string) { s.FailOn = union(s.FailOn, given) },
 	},
 	row[string]{
 		Flag:  Flag{Name: "singletons", Help: "`HOW` to move a single-replica Deployment", Values: []string{Restart, Evict}},

@@ -113,6 +113,7 @@ func TestABadValueIsNamed(t *testing.T) {
 		"--jobs=kill":          `--jobs cannot be "kill": use wait or evict`,
 		"--max-in-flight=0":    "--max-in-flight must be at least 1",
 		"--move-timeout=0":     "--move-timeout must be above 0",
+		"--fail-on= ,":         "--fail-on is empty",
 		"--soak=-1s":           "--soak cannot be negative",
 		"--lease-duration=2h":  "--lease-duration must be from 1s to 1h",
 		"--wait-for=a in (":    `--wait-for "a in (" is not a label selector`,
@@ -144,8 +145,8 @@ func TestAllowAcceptsAFindingOrOneObject(t *testing.T) {
 	})
 }
 
-func TestARollbackSoaksAndVerifiesOnlyByItsOwnFlags(t *testing.T) {
-	args := []string{"--soak=1h", "--verify-cmd=false", "--jobs=evict"}
+func TestARollbackIsHeldUpOnlyByItsOwnFlags(t *testing.T) {
+	args := []string{"--soak=1h", "--verify-cmd=false", "--fail-on=downtime", "--jobs=evict"}
 	undone := mustChoose(t, FromFlag, args...).Over(Defaults())
 	want := Defaults()
 	want.Jobs = Evict

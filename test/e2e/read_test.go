@@ -55,3 +55,28 @@ func TestThePlanOfAPlatformIsReadAtAGlance(t *testing.T) {
 		requireContains(t, markdown, "`"+name+"`")
 	}
 }
+
+func TestFailOnIsAGate(t *testing.T) {
+	w := newWorld(t, systemPool(), arm.UserPool("apps", oldSize, 1))
+	w.Deploy(workloads.StatefulSet("shop", "db", 1), workloads.StatefulSet("shop", "queue", 1))
+	const change = " --pool apps --new-name next"
+	saved := w.file("saved.json", w.run(ok, "plan -o json"+change).stdout.String())
+	gated := w.file("gated.json", w.run(blocked, "plan -o json --fail-on downtime"+change).stdout.String())
+
+	w.requireNoWrite(func() {
+		requireContains(t, w.run(failed, "rotate -y --fail-on downtim"+change).stderr.String(), "did you mean downtime?")
+		for _, request := range []string{"--fail-on empty-dir DOWNTIME" + change, "--fail-on downtime --plan " + saved, "--plan " + gated} {
+			requireEqual(t, request, []string{"downtime"}, w.run(blocked, "rotate -y -o json "+request).json().blockers())
+		}
+		w.env = append(w.env, "AKSROTATE_FAIL_ON=empty-dir,downtime")
+		markdown := w.run(blocked, "rotate -y -o markdown --allow downtime=shop/db"+change).stdout.String()
+		requireContains(t, markdown, "**Blocked:** 1 finding", "**block** downtime: StatefulSet `shop/queue`")
+	})
+
+	w.run(stopped, "rotate -y --stop-before-delete --allow downtime=shop/db downtime=shop/queue"+change)
+	// Going back takes both down again, and neither the gate nor a test of the new pool may stand in its way.
+	w.env = append(w.env, "AKSROTATE_VERIFY_CMD=false", "AKSROTATE_SOAK=1h")
+	w.Deploy(workloads.StatefulSet("shop", "late", 1))
+	w.run(ok, "rollback -y")
+	w.requireClean("apps", "system")
+}

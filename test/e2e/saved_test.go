@@ -39,7 +39,10 @@ func TestASavedPlanCausesNoDowntimeThatItDidNotName(t *testing.T) {
 	w := newWorld(t, systemPool(), arm.UserPool("apps", oldSize, 1))
 	w.Deploy(workloads.StatefulSet("shop", "known", 1))
 	saved := w.file("saved.json", w.run(ok, "plan -n apps --new-name next -o json").stdout.String())
-	w.run(ok, "plan --plan "+saved)
+	w.run(ok, "plan --fail-on saved-plan-overridden --plan "+saved)
+	w.env = append(w.env, "AKSROTATE_JOBS=evict")
+	requireContains(t, w.run(ok, "plan --plan "+saved).stdout.String(), "warn saved-plan-overridden", "AKSROTATE_JOBS changes the saved plan's --jobs from wait to evict")
+	w.run(ok, "plan --fail-on saved-plan-overridden --jobs evict --plan "+saved)
 
 	w.Deploy(workloads.StatefulSet("shop", "late", 1))
 	w.requireNoWrite(func() {
