@@ -19,12 +19,6 @@ var (
 	kubernetesPermission = stateAndAccess.blocks("kubernetes-permission",
 		"The identity lacks a Kubernetes right that the run needs.",
 		"Bind the roles in docs/access/rbac.yaml to it.")
-	pinnedToSize = podPlacement.blocks("pinned-to-size",
-		"A workload selects the old VM size.",
-		"Select a label of your own, or add the new size to its affinity.")
-	pinnedToZone = podPlacement.blocks("pinned-to-zone",
-		"A workload selects a zone that no remaining node is in.",
-		"Keep that zone in --zones, or change the selector.")
 )
 
 func (c *checker) checkAccess() {

@@ -29,7 +29,7 @@ func (s *simulation) leaveToAKS(d *drainStep) {
 			s.addForecast(f, byAKS, true, "the migration replaces every node")
 		case rolled.IsSpot():
 			s.addForecast(f, byAKS, len(f.Pods) >= f.Workload.Ready, "AKS reimages spot nodes without a drain")
-		case len(s.index.BudgetsOf(f.Pods[0])) == 0:
+		case len(s.index.PDBsOf(f.Pods[0])) == 0:
 			s.addForecast(f, byAKS, len(f.Pods) >= f.Workload.Ready, "it has no PDB, so AKS does not wait for its replacements")
 		default:
 			s.addForecast(f, byAKS, f.Down, cmp.Or(f.Reason, "AKS paces it by its PDB"))
@@ -46,11 +46,11 @@ func (s *simulation) leaveToAKS(d *drainStep) {
 func (s *simulation) warnOfAKSDrain(d *drainStep) {
 	var exposed []string
 	for _, w := range s.index.Workloads() {
-		if slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return d.leaves[pod.Spec.NodeName] && len(s.index.BudgetsOf(pod)) == 0 }) {
+		if slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return d.leaves[pod.Spec.NodeName] && len(s.index.PDBsOf(pod)) == 0 }) {
 			exposed = append(exposed, nameOf(w))
 		}
 	}
-	const reason = "AKS drains the nodes itself, with no canary and no way back."
+	const reason = "AKS drains the nodes itself, with no canary and no way back. Workloads may go down together, and none is put back."
 	var f *finding
 	switch drained, _ := pool.Find(d.pools, d.Pool); {
 	case drained.IsSpot():

@@ -5,20 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/aksrotate/aksrotate/internal/plan"
-	"github.com/aksrotate/aksrotate/internal/scheduling"
 	"github.com/aksrotate/aksrotate/internal/settings"
-	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
-// Allow is the former name of [settings.Allow].
-type Allow = settings.Allow
-
 // ParseAllow checks the values of --allow, and returns them sorted and without repeats.
-func ParseAllow(values []string) (Allow, error) {
-	var allow Allow
+func ParseAllow(values []string) (settings.Allow, error) {
+	var allow settings.Allow
 	for _, value := range values {
 		id, object, narrowed := strings.Cut(strings.ToLower(value), "=")
 		id, object = strings.TrimSpace(id), strings.TrimSpace(object)
@@ -35,15 +27,4 @@ func ParseAllow(values []string) (Allow, error) {
 	}
 	slices.Sort(allow)
 	return slices.Compact(allow), nil
-}
-
-// FindingPoolChanged is the former name of [plan.FindingPoolChanged].
-const FindingPoolChanged = plan.FindingPoolChanged
-
-// Stranded is the former name of [scheduling.Stranded].
-func Stranded(step plan.Step, allow Allow, nodes []*corev1.Node) func(*corev1.Pod) bool {
-	if !step.Returns {
-		return nil
-	}
-	return scheduling.Stranded(step.Pool, nodes, func(namespace, name string) bool { return allow.Accepts(workload.FindingPinnedToPool, namespace, name) })
 }

@@ -105,6 +105,9 @@ func TestEachBlockerIsAllowedByItsObjectOrSaysThatItCannotBe(t *testing.T) {
 
 func TestEveryIDHasACase(t *testing.T) {
 	for _, id := range IDs() {
+		if catalogue[id].section == drainWaits {
+			continue
+		}
 		if id != plan.FindingPoolChanged && id != savedPlanOverridden && !slices.ContainsFunc(allCases(), func(c checkCase) bool { return c.id() == id }) {
 			t.Errorf("no case shows %s firing and silent", id)
 		}

@@ -36,6 +36,7 @@ const (
 	availabilitySets  section = "AvailabilitySet clusters"
 	podPlacement      section = "Where pods will run"
 	podMoves          section = "How pods will move"
+	drainWaits        section = "What a drain may wait for"
 )
 
 func (s section) blocks(id, summary, fix string) string {

@@ -13,7 +13,10 @@ import (
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/scheduling"
+	"github.com/aksrotate/aksrotate/internal/settings"
 	"github.com/aksrotate/aksrotate/internal/words"
+	"github.com/aksrotate/aksrotate/internal/workload"
 	"github.com/aksrotate/aksrotate/test/sandbox/workloads"
 )
 
@@ -108,12 +111,12 @@ func TestForecastSaysHowAndHowOftenEachWorkloadMoves(t *testing.T) {
 	}
 }
 
-func TestParkedPodsNeedRoomOnTheFinalPool(t *testing.T) {
+func TestStrandedPodsNeedCapacityOnTheFinalPool(t *testing.T) {
 	w := newWorld(t)
 	w.web(2, cpu("3"), workloads.NodeSelector("agentpool", "old"))
 	w.rotate("old", set{pool.VMSize: d2})
 	w.allow = []string{"pinned-to-pool"}
-	if report := w.check(); len(report.withID(noRoom)) != 1 {
+	if report := w.check(); len(report.withID(noCapacity)) != 1 {
 		t.Errorf("findings are %q", report.headlines())
 	}
 }
@@ -132,15 +135,14 @@ func TestStrandedPicksOnlyAllowedPodsThatHaveNoOtherNode(t *testing.T) {
 	}
 	pods := w.run("old", workloads.Deployment(shop, "my-web", 1, pin), workloads.StatefulSet(shop, "db", 1, pin),
 		workloads.Deployment(shop, "unasked", 1, pin), workloads.Deployment(shop, "free", 1), workloads.Deployment(shop, "either", 1, eitherPool))
-	allow := Allow{"pinned-to-pool=shop/my-web", "pinned-to-pool=shop/db", "pinned-to-pool=shop/free", "pinned-to-pool=shop/either"}
-	stranded := Stranded(plan.Step{Pool: "old", To: "oldtmp", Returns: true}, allow, w.Objects.Nodes)
+	allow := settings.Allow{"pinned-to-pool=shop/my-web", "pinned-to-pool=shop/db", "pinned-to-pool=shop/free", "pinned-to-pool=shop/either"}
+	stranded := scheduling.Stranded("old", w.Objects.Nodes, func(namespace, name string) bool {
+		return allow.Accepts(workload.FindingPinnedToPool, namespace, name)
+	})
 	for i, want := range []bool{true, true, false, false, false} {
 		if got := stranded(pods[i]); got != want {
 			t.Errorf("pod %s: stranded is %v", pods[i].Name, got)
 		}
-	}
-	if Stranded(plan.Step{Pool: "old", To: "new"}, allow, w.Objects.Nodes) != nil {
-		t.Error("a move whose pool does not return strands pods")
 	}
 }
 
@@ -164,7 +166,7 @@ func TestRollbackIsNotBlockedByWhatTheRunLeft(t *testing.T) {
 	wantHeadlines(t, w.checkPlan(back), "warn cluster-failed shop", "warn degraded-workload shop/web")
 }
 
-func TestUnreadClaimsOrBudgetsGiveNoForecast(t *testing.T) {
+func TestUnreadClaimsOrPDBsGiveNoForecast(t *testing.T) {
 	for _, source := range []cluster.Source{"persistentvolumeclaims", "persistentvolumes", "poddisruptionbudgets"} {
 		w := newWorld(t)
 		w.web(1)
@@ -215,7 +217,7 @@ func TestLabelsInAFixAreQuotedForTheShell(t *testing.T) {
 
 func TestParseAllow(t *testing.T) {
 	allow, err := ParseAllow([]string{" Quota = standardDSv5Family", "unmanaged-pod=shop/a", "spill", "spill"})
-	if want := (Allow{"quota=standarddsv5family", "spill", "unmanaged-pod=shop/a"}); err != nil || !slices.Equal(allow, want) {
+	if want := (settings.Allow{"quota=standarddsv5family", "spill", "unmanaged-pod=shop/a"}); err != nil || !slices.Equal(allow, want) {
 		t.Fatalf("got %q, %v", allow, err)
 	}
 	if !allow.Accepts("quota", "", "standardDSv5Family") || !allow.Accepts("spill", "x", "y") || allow.Accepts("unmanaged-pod", "other", "a") {
@@ -239,7 +241,7 @@ func BenchmarkCheck(b *testing.B) {
 				w := stockWorld(b, nodes)
 				w.run("default", workloads.Wide(nodes*3/40)...)
 				w.rotate("default", set{pool.VMSize: size})
-				w.settleBudgets()
+				w.syncPDBs()
 				p := w.plan()
 				for b.Loop() {
 					Check(&w.Snapshot, p, w.rules)

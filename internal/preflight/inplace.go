@@ -41,7 +41,7 @@ func (s *simulation) edit(index int, before, after pool.Pool) {
 		}
 	}
 	pods := slices.DeleteFunc(slices.Clone(s.Objects.Pods), func(pod *corev1.Pod) bool {
-		node := s.scheduler.NodeOf(pod)
+		node := s.simulator.NodeOf(pod)
 		return node == nil || cluster.PoolOf(node) != after.Name
 	})
 	s.checkNoExecute(before, after, pods)
@@ -82,7 +82,7 @@ func (s *simulation) checkNoExecute(before, after pool.Pool, pods []*corev1.Pod)
 }
 
 func (s *simulation) checkStillMatched(name string, pods []*corev1.Pod, previous []*corev1.Node) {
-	before, after := s.scheduler.Then(previous), s.scheduler.Then(s.nodes)
+	before, after := s.simulator.Then(previous), s.simulator.Then(s.nodes)
 	stranded := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 		if s.index.Select(pod) == workload.Daemon {
 			// Its controller deletes it once the labels no longer match.
@@ -114,7 +114,7 @@ func (s *simulation) checkAddOns(promoted pool.Pool) {
 	var pods []*corev1.Pod
 	for _, w := range s.index.Workloads() {
 		for _, pod := range w.Pods {
-			node := s.scheduler.NodeOf(pod)
+			node := s.simulator.NodeOf(pod)
 			if !workload.IsAddOn(pod) || node == nil || node.Labels[corev1.LabelOSStable] == "windows" || !s.replaced(pod) {
 				continue
 			}
@@ -127,7 +127,7 @@ func (s *simulation) checkAddOns(promoted pool.Pool) {
 	if promoted.Autoscaled() {
 		nodes = append(nodes, s.nodeTemplate(promoted, promoted.Name).Nodes(len(nodes), min(mostNodes(promoted), len(nodes)+len(pods)))...)
 	}
-	shortage := s.scheduler.Then(nodes).Pack(pods)
+	shortage := s.simulator.Then(nodes).Pack(pods)
 	if shortage == nil {
 		return
 	}

@@ -72,7 +72,7 @@ var placementCases = []checkCase{
 	{"retired", "block no-room old", says("Add nodes to another pool"),
 		both(func(w *world) { w.addPool("rest", set{pool.Count: 1}) }, web(4, cpu("1")), command(plan.Request{Command: plan.Retire, Pool: "old"})),
 		func(w *world) { w.addPool("rest", nil) }},
-	{"two pools that count on the same room", "block no-room old", nil,
+	{"two pools that count on the same capacity", "block no-room old", nil,
 		func(w *world) {
 			w.addPool("batch", nil)
 			w.run("batch", workloads.Deployment(shop, "work", 4, cpu("1")))
@@ -86,7 +86,7 @@ var placementCases = []checkCase{
 			w.run("old", workloads.Deployment(shop, "api", 3, cpu("1")))
 			w.rotate("old", set{pool.MaxPods: 50})
 		}, asks(set{pool.MaxPods: 50, pool.Count: 4})},
-	{"a Pending pod takes the room", "warn tight-fit old", nil,
+	{"a Pending pod takes the capacity", "warn tight-fit old", nil,
 		both(asks(set{pool.MaxPods: 50}), func(w *world) { w.web(3, cpu("3"))[2].Spec.NodeName = "" }), asks(set{pool.MaxPods: 50, pool.Count: 3})},
 	{"the autoscaler must add nodes", "warn tight-fit old", says("autoscaler has added"),
 		both(oldIs(autoscaledUpTo(10)), web(6, cpu("1")), asks(set{pool.VMSize: d2})), asks(set{pool.VMSize: d8})},
@@ -98,7 +98,7 @@ var placementCases = []checkCase{
 		says("temporary pool", "--pool old --labels team=a pool-role=old", "Select pool-role=old instead of agentpool=old", "--allow pinned-to-pool=shop/web"),
 		both(oldIs(labelled("team", "a")), web(2, workloads.NodeSelector("agentpool", "old"))), both(noPods, web(2, workloads.NodeSelector("team", "a")))},
 	{"renamed", "block pinned-to-pool shop/web", says("No --allow"), both(renamed, web(2, workloads.NodeSelector(cluster.PoolLabel, "old"))), asks(set{pool.Count: 1})},
-	{"under a budget", "block pinned-to-pool shop/web", says("PDB web would not", "No --allow"),
+	{"under a PDB", "block pinned-to-pool shop/web", says("PDB web would not", "No --allow"),
 		both(web(2, workloads.NodeSelector("agentpool", "old")), pdb(workloads.MaxUnavailable, "1")), noPods},
 	{"a suspended CronJob of an empty pool", "block pinned-to-pool shop/report", says("next pods"),
 		both(oldIs(set{pool.Count: 0}), func(w *world) {
@@ -165,7 +165,7 @@ func terminatingFor(d time.Duration) func(*world) {
 	return func(w *world) { w.Objects.Pods[0].DeletionTimestamp = &metav1.Time{Time: w.Objects.ReadAt.Add(-d)} }
 }
 
-func breakBudget(w *world) {
+func breakPDB(w *world) {
 	w.Objects.Budgets[0].Status.Conditions = []metav1.Condition{{
 		Type: policyv1.DisruptionAllowedCondition, Reason: policyv1.SyncFailedReason, Message: "runners does not implement the scale subresource",
 	}}
@@ -206,10 +206,10 @@ var moveCases = []checkCase{
 			twin.Name = "twin"
 			w.run("old", twin)
 		}), pdb(workloads.MaxUnavailable, "1")},
-	{"SyncFailed", "block budget-broken shop/web", says("scale subresource", "--wait-for"), both(web(2), pdb(workloads.MaxUnavailable, "1"), breakBudget), pdb(workloads.MaxUnavailable, "1")},
-	{"its pods are left to finish", "warn budget-broken shop/web", nil, both(web(2), pdb(workloads.MaxUnavailable, "1"), breakBudget, waitForWeb), pdb(workloads.MaxUnavailable, "1")},
+	{"SyncFailed", "block budget-broken shop/web", says("scale subresource", "--wait-for"), both(web(2), pdb(workloads.MaxUnavailable, "1"), breakPDB), pdb(workloads.MaxUnavailable, "1")},
+	{"its pods are left to finish", "warn budget-broken shop/web", nil, both(web(2), pdb(workloads.MaxUnavailable, "1"), breakPDB, waitForWeb), pdb(workloads.MaxUnavailable, "1")},
 	{"for now", "warn budget-closed old", says("shop/web"), both(func(w *world) { unready(w.web(4)[0]) }, pdb(workloads.MaxUnavailable, "1")), allReady},
-	{"a budget that an operator owns", "warn operator-managed old", says("shop/web"),
+	{"a PDB that an operator owns", "warn operator-managed old", says("shop/web"),
 		both(web(3), pdb(workloads.MaxUnavailable, "0"), func(w *world) { w.Objects.Budgets[0].OwnerReferences = ownedBy("example.com/v1", "Database", "db") }),
 		pdb(workloads.MaxUnavailable, "1")},
 	{"one of two is unready", "warn degraded-workload shop/web", says("Only 1 of its 2"), func(w *world) { unready(w.web(2)[0]) }, allReady},

@@ -7,7 +7,6 @@ import (
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/plan"
-	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
 var (
@@ -61,7 +60,7 @@ func (c *checker) checkMigration() {
 }
 
 func (c *checker) checkMigrationWebhook(kind string, configuration metav1.Object) {
-	if name := configuration.GetName(); !workload.ManagedByAKS(configuration) && !strings.HasPrefix(name, "aks-") {
+	if name := configuration.GetName(); !cluster.ManagedByAKS(configuration) && !strings.HasPrefix(name, "aks-") {
 		c.report(migrationWebhook, subject{kind: kind, name: name}, "Microsoft requires your own admission webhooks to be off during the migration.")
 	}
 }

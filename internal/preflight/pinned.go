@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/plan"
@@ -22,6 +20,12 @@ var (
 	_ = podPlacement.blocks(workload.FindingPinnedToPool,
 		"A workload or template selects the pool by name. Even when the name is kept, its pods have no node while they wait on the temporary pool.",
 		"Add a stable label to the pool in place, then select that label. If the name is kept, --allow moves the pods last, with downtime.")
+	pinnedToSize = podPlacement.blocks("pinned-to-size",
+		"A workload selects the old VM size.",
+		"Select a label of your own, or add the new size to its affinity.")
+	pinnedToZone = podPlacement.blocks("pinned-to-zone",
+		"A workload selects a zone that no remaining node is in.",
+		"Keep that zone in --zones, or change the selector.")
 	handAppliedLabel = podPlacement.blocks("hand-applied-label",
 		"A workload selects a label that is on the nodes but not in the pool's settings.",
 		"Add the label to the pool with --labels. If a controller labels new nodes, use --allow.")
@@ -64,15 +68,15 @@ func (s *simulation) pinsOf(spec *corev1.PodSpec, home *corev1.Node, nodes []*co
 }
 
 // withMatchingNodes reports the pods that no amount of capacity would help, and returns the others.
-func (s *simulation) withMatchingNodes(d *drainStep, scheduler *scheduling.Simulator, pods []*corev1.Pod) []*corev1.Pod {
+func (s *simulation) withMatchingNodes(d *drainStep, simulator *scheduling.Simulator, pods []*corev1.Pod) []*corev1.Pod {
 	nodes := d.staying
-	matches := func(pod *corev1.Pod) bool { ok, _ := scheduler.Matches(pod); return ok }
+	matches := func(pod *corev1.Pod) bool { ok, _ := simulator.Matches(pod); return ok }
 	if !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !matches(pod) }) {
 		return pods
 	}
 	if autoscalerNodes := s.autoscalerNodes(d, 1); len(autoscalerNodes) > 0 {
 		nodes = slices.Concat(nodes, autoscalerNodes)
-		scheduler = s.scheduler.Then(nodes)
+		simulator = s.simulator.Then(nodes)
 	}
 	var matched []*corev1.Pod
 	unmatched := map[*workload.Workload][]*corev1.Pod{}
@@ -85,7 +89,7 @@ func (s *simulation) withMatchingNodes(d *drainStep, scheduler *scheduling.Simul
 		}
 	}
 	for w, pods := range unmatched {
-		_, reason := scheduler.Matches(pods[0])
+		_, reason := simulator.Matches(pods[0])
 		s.reportUnmatched(d, w, pods, nodes, reason)
 	}
 	return matched
@@ -154,7 +158,7 @@ func (s *simulation) strand(d *drainStep, w *workload.Workload, pods []*corev1.P
 		return
 	}
 	s.stranded = append(s.stranded, pods...)
-	for _, pdb := range s.index.BudgetsOf(pods[0]) {
+	for _, pdb := range s.index.PDBsOf(pods[0]) {
 		others := slices.DeleteFunc(slices.Clone(s.index.Covered(pdb)), func(pod *corev1.Pod) bool {
 			return !workload.Serving(pod) || slices.Contains(pods, pod)
 		})
@@ -165,65 +169,8 @@ func (s *simulation) strand(d *drainStep, w *workload.Workload, pods []*corev1.P
 		}
 	}
 	f.Fix += fmt.Sprintf("\nOr accept the downtime: --allow %s=%s", f.ID, f.Object)
-	if o := s.builders[w.Key]; o != nil && f.Allowed {
-		o.Method, o.Down, o.stranded = string(workload.Evict), len(pods) >= w.Ready, true
-		o.Detail = "it selects the pool's name, so it moves last and has no node until the pool is back"
+	if b := s.builders[w.Key]; b != nil && f.Allowed {
+		b.Method, b.Down, b.Pending, b.stranded = workload.Evict, b.Down || len(pods) >= w.Ready, true, true
+		b.Detail = "it selects the pool's name, so it moves last and has no node until the pool is back"
 	}
-}
-
-// checkTemplates covers workloads that have no pod to move now but would find no node later.
-func (s *simulation) checkTemplates(d *drainStep) {
-	old, exists := pool.Find(s.Pools, d.Pool)
-	if !exists || s.rollingBack() || len(d.leaving) > 0 && s.live[d.leaving[0].Name] == nil {
-		return
-	}
-	homes, nodes := slices.Concat(d.leaving, s.nodeTemplate(old, old.Name).Samples()), slices.Clone(d.staying)
-	for _, p := range d.pools {
-		if p.Name != d.Pool && len(cluster.InPool(d.staying, p.Name)) == 0 {
-			nodes = append(nodes, s.nodeTemplate(p, d.Target).Samples()...)
-		}
-	}
-	target, _ := s.plan.Target(d.Target)
-	retired := target.After == nil
-	for about, spec := range s.templates() {
-		if spec.Affinity == nil && len(spec.NodeSelector) == 0 {
-			continue
-		}
-		home := scheduling.FirstSelected(spec, homes)
-		if home == nil {
-			continue
-		}
-		for _, pin := range s.pinsOf(spec, home, nodes) {
-			// An agent for one kind of hardware, or for a pool that is retired, rightly leaves with it.
-			missed := !retired && (pin.id == workload.FindingPinnedToPool || pin.id == handAppliedLabel)
-			if about.kind != workload.KindDaemonSet || missed {
-				s.reportPin(d, about, pin, "Its next pods")
-			}
-		}
-	}
-}
-
-func (s *simulation) templates() map[subject]*corev1.PodSpec {
-	specs := map[subject]*corev1.PodSpec{}
-	add := func(kind string, object metav1.Object, template *corev1.PodTemplateSpec) {
-		specs[subject{kind, object.GetNamespace(), object.GetName()}] = &template.Spec
-	}
-	for _, o := range s.Objects.Deployments {
-		add(workload.KindDeployment, o, &o.Spec.Template)
-	}
-	for _, o := range s.Objects.StatefulSets {
-		add(workload.KindStatefulSet, o, &o.Spec.Template)
-	}
-	for _, o := range s.Objects.DaemonSets {
-		add(workload.KindDaemonSet, o, &o.Spec.Template)
-	}
-	for _, o := range s.Objects.CronJobs {
-		add("CronJob", o, &o.Spec.JobTemplate.Spec.Template)
-	}
-	for _, o := range s.Objects.Jobs {
-		if ptr.Deref(o.Spec.Suspend, false) {
-			add(workload.KindJob, o, &o.Spec.Template)
-		}
-	}
-	return specs
 }

@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	noRoom = podPlacement.blocks("no-room",
+	noCapacity = podPlacement.blocks("no-room",
 		"No arrangement that was tried has capacity for every displaced pod.",
 		"Use the --node-count that the finding names, or a larger size.")
 	tightFit = podPlacement.warns("tight-fit",
@@ -32,22 +32,22 @@ var (
 const largestPool = 1000
 
 // checkPlacement asks whether every displaced pod has somewhere to go, and places them there.
-func (s *simulation) checkPlacement(d *drainStep, scheduler *scheduling.Simulator) {
+func (s *simulation) checkPlacement(d *drainStep, simulator *scheduling.Simulator) {
 	pods := s.displaced(d)
 	if len(pods) == 0 {
 		return
 	}
 	s.checkDisks(d, pods)
-	pods = s.withMatchingNodes(d, scheduler, pods)
+	pods = s.withMatchingNodes(d, simulator, pods)
 	if d.to != nil && !d.to.Sized() {
-		s.reportAs(Unknown, noRoom, d.about(), "The CPU and memory of %s are unknown, so the capacity for %s was not checked.", d.to.Pool.VMSize(), words.Counted(len(pods), "pod")).
+		s.reportAs(Unknown, noCapacity, d.about(), "The CPU and memory of %s are unknown, so the capacity for %s was not checked.", d.to.Pool.VMSize(), words.Counted(len(pods), "pod")).
 			fix("Check this yourself, or let the identity read the %s.", cluster.SourceSizes)
 		return
 	}
-	risk := scheduler.Risk(pods, s.pending())
-	shortage := scheduler.Pack(pods)
+	risk := simulator.Risk(pods, s.pending())
+	shortage := simulator.Pack(pods)
 	switch {
-	case s.found[findingKey{noRoom, d.about()}] != nil:
+	case s.found[findingKey{noCapacity, d.about()}] != nil:
 		// The pods that the first move could not place are missing from the second.
 		return
 	case shortage != nil && risk != nil:
@@ -65,7 +65,7 @@ func (s *simulation) displaced(d *drainStep) []*corev1.Pod {
 	s.stranded = nil
 	for _, w := range s.index.Workloads() {
 		for _, pod := range w.Pods {
-			if node := s.scheduler.NodeOf(pod); node != nil && d.takes(pod, node.Name) && s.replaced(pod) {
+			if node := s.simulator.NodeOf(pod); node != nil && d.takes(pod, node.Name) && s.replaced(pod) {
 				pods = append(pods, pod)
 			}
 		}
@@ -98,11 +98,11 @@ func (s *simulation) autoscalerNodes(d *drainStep, limit int) []*corev1.Node {
 	var nodes []*corev1.Node
 	for _, p := range d.pools {
 		if have := len(cluster.InPool(d.staying, p.Name)); p.Autoscaled() && p.Name != d.Pool && !p.Stopped() {
-			m := s.nodeTemplate(p, p.Name)
+			template := s.nodeTemplate(p, p.Name)
 			if p.Name == d.To {
-				m = *d.to
+				template = *d.to
 			}
-			nodes = append(nodes, m.Nodes(have, min(p.Properties.Int(pool.MaxCount), have+limit*len(m.Zones)))...)
+			nodes = append(nodes, template.Nodes(have, min(p.Properties.Int(pool.MaxCount), have+limit*len(template.Zones)))...)
 		}
 	}
 	return nodes
@@ -127,20 +127,20 @@ func (s *simulation) reportShortage(d *drainStep, pods []*corev1.Pod, shortage *
 			owners = append(owners, nameOf(w))
 		}
 	}
-	id, hope := noRoom, ""
+	id, unless := noCapacity, ""
 	autoscalerNodes := s.autoscalerNodes(d, len(pods))
 	switch {
-	case len(autoscalerNodes) > 0 && s.scheduler.Then(slices.Concat(d.staying, autoscalerNodes)).Pack(pods) == nil:
-		id, hope = tightFit, " They fit once an autoscaler has added nodes, which takes time and quota."
+	case len(autoscalerNodes) > 0 && s.simulator.Then(slices.Concat(d.staying, autoscalerNodes)).Pack(pods) == nil:
+		id, unless = tightFit, " They fit once an autoscaler has added nodes, which takes time and quota."
 	case s.Cluster.AutoProvisioning:
-		id, hope = tightFit, " Node auto-provisioning may add nodes for them."
+		id, unless = tightFit, " Node auto-provisioning may add nodes for them."
 	}
 	s.report(id, d.about(), "There is no capacity for %d of the %s that leave, from %s. %s%s",
-		len(shortage.Pods), words.Counted(len(pods), "pod"), objectList(owners), describeFirstPod(shortage), hope).fix("%s", s.moreNodes(d, pods))
+		len(shortage.Pods), words.Counted(len(pods), "pod"), objectList(owners), describeFirstPod(shortage), unless).fix("%s", s.moreNodes(d, pods))
 }
 
 func (s *simulation) surelyFit(pods []*corev1.Pod, nodes []*corev1.Node) bool {
-	return s.scheduler.Then(nodes).Risk(pods, s.pending()) == nil
+	return s.simulator.Then(nodes).Risk(pods, s.pending()) == nil
 }
 
 func describeFirstPod(shortage *scheduling.Shortage) string {
@@ -174,7 +174,7 @@ func (s *simulation) checkSpill(d *drainStep, pods []*corev1.Pod) {
 	if target, _ := s.plan.Target(d.Target); target.Action != plan.ActionReplace || len(own) == len(d.staying) {
 		return
 	}
-	if shortage := s.scheduler.Then(own).Pack(pods); shortage != nil {
+	if shortage := s.simulator.Then(own).Pack(pods); shortage != nil {
 		s.report(spill, d.about(), "The new pool has no capacity for %d of the %s, which will land on other pools. %s",
 			len(shortage.Pods), words.Counted(len(pods), "pod"), describeFirstPod(shortage))
 	}

@@ -44,15 +44,19 @@ func (f Finding) Blocks() bool { return f.Severity == Block && !f.Allowed }
 type Forecast struct {
 	Key workload.Key `json:"-"`
 	// Workload is NAMESPACE/NAME.
-	Workload string `json:"workload"`
-	Kind     string `json:"kind"`
-	Method   string `json:"method"`
+	Workload string          `json:"workload"`
+	Kind     string          `json:"kind"`
+	Method   workload.Method `json:"method"`
 	// Pods is how many have to leave, and Moves the most times that one of them will.
 	Pods  int `json:"pods"`
 	Moves int `json:"moves"`
 	// Down is true when the workload will have no Ready pod for a time.
-	Down   bool   `json:"down"`
-	Detail string `json:"detail,omitempty"`
+	Down bool `json:"down"`
+	// Ready is how many of the workload's pods are Ready, wherever they run.
+	Ready int `json:"-"`
+	// Pending is true when replacements may stay Pending until old nodes are deleted or the pool's name is back.
+	Pending bool   `json:"-"`
+	Detail  string `json:"detail,omitempty"`
 }
 
 // Report is the outcome of the checks.
@@ -67,3 +71,12 @@ type Report struct {
 
 // Blocked reports whether a finding stops the run.
 func (r Report) Blocked() bool { return slices.ContainsFunc(r.Findings, Finding.Blocks) }
+
+// Promises is what the forecasts say, in the form that the journal keeps and the drain judges by.
+func (r Report) Promises() workload.Promises {
+	promises := make(workload.Promises, len(r.Forecasts))
+	for _, f := range r.Forecasts {
+		promises[f.Key] = workload.Promise{Ready: f.Ready, Down: f.Down, Pending: f.Pending}
+	}
+	return promises
+}

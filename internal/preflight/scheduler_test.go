@@ -32,7 +32,7 @@ var (
 func TestMain(m *testing.M) { sandbox.Main(m) }
 
 var placementIDs = []string{
-	noRoom, tightFit, workload.FindingPinnedToPool, pinnedToSize, pinnedToZone, handAppliedLabel, noMatchingNode, volumeZone,
+	noCapacity, tightFit, workload.FindingPinnedToPool, pinnedToSize, pinnedToZone, handAppliedLabel, noMatchingNode, volumeZone,
 }
 
 func TestClusterPlacementVerdictsAgreeWithTheRealScheduler(t *testing.T) {

@@ -1,14 +1,11 @@
 package preflight
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
-	"github.com/aksrotate/aksrotate/internal/drain"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/scheduling"
@@ -19,9 +16,6 @@ var (
 	kubernetesUnread = stateAndAccess.unknown("kubernetes-unread",
 		"Some Kubernetes objects could not be listed, so the checks that need them did not run.",
 		"Bind the roles in docs/access/rbac.yaml, or try again.")
-	nodeEditsLost = podPlacement.warns("node-edits-lost",
-		"Labels or taints were put on the nodes, not on the pool, so new nodes will lack them.",
-		"Add those that matter with --labels and --node-taints.")
 )
 
 // simulation applies the plan's steps to the cluster's nodes and pods.
@@ -31,9 +25,9 @@ type simulation struct {
 	// live has the snapshot's nodes by name.
 	live map[string]*corev1.Node
 
-	// nodes are those that exist at the current step, and scheduler has the pods where the steps so far left them.
+	// nodes are those that exist at the current step, and simulator has the pods where the steps so far left them.
 	nodes     []*corev1.Node
-	scheduler *scheduling.Simulator
+	simulator *scheduling.Simulator
 	// stranded pods have no node until their pool's name is back.
 	stranded []*corev1.Pod
 	// origins gives, for each pool, the pools on which its pods began. moves counts the moves of each of those.
@@ -54,6 +48,8 @@ type drainStep struct {
 	leaves           map[string]bool
 	// to predicts more nodes for the pool that should take the pods. It is nil when there is no such pool.
 	to *scheduling.NodeTemplate
+	// old is made by [simulation.oldNodes].
+	old *scheduling.Simulator
 }
 
 func (d *drainStep) about() subject { return poolNamed(d.Target) }
@@ -73,16 +69,16 @@ func (c *checker) checkPods() []Forecast {
 	}
 	for _, node := range c.Objects.Nodes {
 		s.live[node.Name] = node
-		if c.rollingBack() {
-			node = released(node)
-		}
-		s.nodes = append(s.nodes, node)
 	}
-	s.scheduler = scheduling.NewSimulator(&c.Objects, s.nodes)
+	if s.nodes = scheduling.LiveNodes(c.Snapshot); c.rollingBack() {
+		s.nodes = scheduling.Uncordoned(s.nodes)
+	}
+	s.simulator = scheduling.NewSimulator(&c.Objects, s.nodes)
 	for i, step := range c.plan.Steps {
 		s.simulate(i, step)
 	}
 	s.checkAdmissions()
+	s.reportDowntime()
 	return s.forecasts()
 }
 
@@ -170,17 +166,17 @@ func chooseForScaleIn(nodes []*corev1.Node, count int) []*corev1.Node {
 }
 
 func (s *simulation) drain(d *drainStep) {
-	scheduler := s.scheduler.Then(d.staying)
+	simulator := s.simulator.Then(d.staying)
 	s.countMoves(d)
 	s.checkLeavingNodes(d)
-	s.checkDepartures(d, scheduler.FitsBeside)
-	s.checkPlacement(d, scheduler)
+	s.checkMoves(d, simulator)
+	s.checkPlacement(d, simulator)
 	if d.Kind == plan.Move {
 		s.checkTemplates(d)
 		s.checkNodeEdits(d)
 	}
 	if d.Kind != plan.MoveSystemPods {
-		s.nodes, s.scheduler = d.staying, scheduler
+		s.nodes, s.simulator = d.staying, simulator
 	}
 }
 
@@ -194,46 +190,6 @@ func (s *simulation) countMoves(d *drainStep) {
 	}
 	delete(s.origins, d.Pool)
 	s.origins[d.To] = append(s.origins[d.To], origins...)
-}
-
-// checkNodeEdits compares the live nodes with their pool's settings.
-func (s *simulation) checkNodeEdits(d *drainStep) {
-	if target, _ := s.plan.Target(d.Target); target.Action != plan.ActionReplace {
-		return
-	}
-	old, _ := pool.Find(s.Pools, d.Pool)
-	labels, taints := old.Properties.StringMap(pool.Labels), scheduling.PoolTaints(old)
-	planned := d.to.Pool.Properties.StringMap(pool.Labels)
-	edits := map[string]bool{}
-	for _, node := range d.leaving {
-		if s.live[node.Name] == nil {
-			continue
-		}
-		for key, value := range node.Labels {
-			if _, defined := labels[key]; !defined && !scheduling.SetAutomatically(key) && planned[key] != value {
-				edits["label "+key+"="+value] = true
-			}
-		}
-		for _, taint := range node.Spec.Taints {
-			if !scheduling.HasTaint(taints, taint) && !scheduling.SetAutomatically(taint.Key) && !scheduling.HasTaint(scheduling.PoolTaints(d.to.Pool), taint) {
-				edits["taint "+taint.ToString()] = true
-			}
-		}
-	}
-	if len(edits) > 0 {
-		s.report(nodeEditsLost, d.about(), "The new nodes will lack what is on the old nodes only: %s.", objectList(slices.Sorted(maps.Keys(edits))))
-	}
-}
-
-// released is a node without what a run put on it.
-func released(node *corev1.Node) *corev1.Node {
-	changed := *node
-	_, ours := node.Annotations[drain.CordonAnnotation]
-	changed.Spec.Unschedulable = node.Spec.Unschedulable && !ours
-	changed.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool {
-		return strings.HasPrefix(t.Key, cluster.OwnPrefix) || ours && t.Key == corev1.TaintNodeUnschedulable
-	})
-	return &changed
 }
 
 func (s *simulation) nodeTemplate(p pool.Pool, predecessor string) scheduling.NodeTemplate {

@@ -38,3 +38,5 @@ func objectName(namespace, name string) string {
 	}
 	return namespace + "/" + name
 }
+
+func sentence(clause string) string { return strings.ToUpper(clause[:1]) + clause[1:] }

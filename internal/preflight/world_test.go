@@ -141,7 +141,7 @@ func (w *world) removePool(name string) {
 	w.Objects.Nodes = slices.DeleteFunc(w.Objects.Nodes, func(n *corev1.Node) bool { return cluster.PoolOf(n) == name })
 }
 
-// nodeFor shares no code with the model that it is held against.
+// nodeFor shares no code with the NodeTemplate that it is held against.
 func (w *world) nodeFor(p pool.Pool, i int) *corev1.Node {
 	size, _ := w.Size(p.VMSize())
 	name, zone, diskZone := fmt.Sprintf("aks-%s-%d", p.Name, i), "0", ""
@@ -267,8 +267,8 @@ func (w *world) guardPods(name string) {
 	}}
 }
 
-// settleBudgets does the disruption controller's sums.
-func (w *world) settleBudgets() {
+// syncPDBs does the disruption controller's sums.
+func (w *world) syncPDBs() {
 	index := workload.NewIndex(&w.Objects)
 	for _, pdb := range w.Objects.Budgets {
 		pods := index.Covered(pdb)
@@ -299,7 +299,7 @@ func (w *world) check() Report {
 // checkPlan trims the objects first, so a check that needs a dropped field fails its test.
 func (w *world) checkPlan(p *plan.Plan) Report {
 	w.tb.Helper()
-	w.settleBudgets()
+	w.syncPDBs()
 	o := &w.Objects
 	trimAll(w.tb, o.Pods)
 	trimAll(w.tb, o.Nodes)

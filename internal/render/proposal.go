@@ -75,7 +75,7 @@ func newFinding(f preflight.Finding) Finding {
 }
 
 func newForecast(f preflight.Forecast) Forecast {
-	return Forecast{Workload: f.Workload, Kind: f.Kind, Method: f.Method, Pods: f.Pods, Moves: f.Moves, Down: f.Down, Detail: f.Detail}
+	return Forecast{Workload: f.Workload, Kind: f.Kind, Method: string(f.Method), Pods: f.Pods, Moves: f.Moves, Down: f.Down, Detail: f.Detail}
 }
 
 func newHandover(h terraform.Handover) Handover {

@@ -54,21 +54,12 @@ func (p *Proposal) touched() map[string]pool.Pool {
 	return found
 }
 
-// promises is what the plan says about each workload.
-func (p *Proposal) promises() workload.Promises {
-	promises := workload.Promises{}
-	for _, forecast := range p.Report.Forecasts {
-		promises[forecast.Key] = workload.Promise{Down: forecast.Down}
-	}
-	return promises
-}
-
 // movedAtOnce lists the workloads that one drain may have to record. A batch's are known only at run time.
 func (p *Proposal) movedAtOnce() []workload.Key {
 	if !slices.ContainsFunc(p.Plan.Steps, func(s plan.Step) bool { return s.Drains() && s.BatchSize == 0 }) {
 		return nil
 	}
-	return slices.Collect(maps.Keys(p.promises()))
+	return slices.Collect(maps.Keys(p.Report.Promises()))
 }
 
 // Pending reports whether there is anything to run. A rollback with no steps still has an unfinished run to close.
@@ -79,7 +70,7 @@ func (p *Proposal) Pending() bool {
 // newRecord returns the record with which the proposal's run starts.
 func (p *Proposal) newRecord(now time.Time) *journal.Record {
 	return journal.NewRecord(journal.Record{
-		Cluster: p.cluster.String(), Plan: p.Plan, PeakNodes: p.PeakNodes, Seen: p.touched(), Promises: p.promises(),
+		Cluster: p.cluster.String(), Plan: p.Plan, PeakNodes: p.PeakNodes, Seen: p.touched(), Promises: p.Report.Promises(),
 		FromFormat1: p.fromFormat1,
 	}, p.Last, now)
 }

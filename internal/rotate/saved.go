@@ -32,7 +32,7 @@ func (p *Proposal) Saved() *SavedPlan {
 	if p.Plan.Request.Command != plan.Rotate {
 		return nil
 	}
-	return &SavedPlan{Version: SavedPlanVersion, Cluster: p.cluster, Settings: p.Settings, Plan: p.Plan, Promises: p.promises()}
+	return &SavedPlan{Version: SavedPlanVersion, Cluster: p.cluster, Settings: p.Settings, Plan: p.Plan, Promises: p.Report.Promises()}
 }
 
 // Validate refuses a saved plan that is damaged or from a newer release.

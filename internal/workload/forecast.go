@@ -51,6 +51,9 @@ func (x *Index) addWorkloadRisks(f *Forecast, rules Rules) {
 	if first < 0 {
 		return
 	}
+	if pod := f.Pods[first]; !f.Down && f.Method != Wait && x.readyMovingWith(pod) == w.Ready && w.Ready > 1 {
+		f.Down, f.Reason = true, "its pods share a ReadWriteOnce disk, so they can only move together"
+	}
 	if f.Method == WithNode && len(f.Pods) >= w.Ready {
 		f.Down = true
 	}

@@ -48,6 +48,7 @@ type Index struct {
 	pods        map[*corev1.Pod]membership
 	covered     map[*policyv1.PodDisruptionBudget]coverage
 	webhooks    []*Webhook
+	diskUsers   map[attachedDisk][]*corev1.Pod
 	quotas      map[string][]*corev1.ResourceQuota
 }
 
@@ -85,6 +86,7 @@ func NewIndex(objects *cluster.Objects) *Index {
 	}
 	slices.SortFunc(x.sorted, func(a, b *Workload) int { return a.Key.Compare(b.Key) })
 	x.addWebhooks(objects)
+	x.addDiskUsers()
 	x.addQuotas(objects)
 	return x
 }

@@ -115,10 +115,13 @@ func FreeToEvict(pod *corev1.Pod, pdb *policyv1.PodDisruptionBudget) bool {
 	if Serving(pod) {
 		return false
 	}
-	if policy := pdb.Spec.UnhealthyPodEvictionPolicy; policy != nil && *policy == policyv1.AlwaysAllow {
-		return true
-	}
-	return pdb.Status.DesiredHealthy > 0 && pdb.Status.CurrentHealthy >= pdb.Status.DesiredHealthy
+	return AlwaysAllowsUnhealthy(pdb) || pdb.Status.DesiredHealthy > 0 && pdb.Status.CurrentHealthy >= pdb.Status.DesiredHealthy
+}
+
+// AlwaysAllowsUnhealthy reports whether a PDB lets a running pod that is not Ready be evicted at any time.
+func AlwaysAllowsUnhealthy(pdb *policyv1.PodDisruptionBudget) bool {
+	policy := pdb.Spec.UnhealthyPodEvictionPolicy
+	return policy != nil && *policy == policyv1.AlwaysAllow
 }
 
 // pdbMatcher indexes each PDB by one label that its selector requires, so that a pod is

@@ -1,0 +1,94 @@
+package preflight
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/aksrotate/aksrotate/internal/workload"
+	"github.com/aksrotate/aksrotate/test/sandbox/workloads"
+)
+
+func (r Report) forecastOf(t *testing.T, name string) Forecast {
+	t.Helper()
+	at := slices.IndexFunc(r.Forecasts, func(f Forecast) bool { return f.Key.Name == name })
+	if at < 0 {
+		t.Fatalf("no forecast for %s in %+v", name, r.Forecasts)
+	}
+	return r.Forecasts[at]
+}
+
+func singleton(tweaks ...workloads.Tweak) func(*world) {
+	return func(w *world) { w.run("old", workloads.StatefulSet(shop, "web", 1, tweaks...)) }
+}
+
+// sharingADisk runs Deployments of these replicas on one node, the first of them shop/web.
+func sharingADisk(replicas ...int32) func(*world) {
+	return func(w *world) {
+		volume, claim := workloads.Disk(shop, "data", "")
+		w.run("old", volume, claim)
+		for i, count := range replicas {
+			for _, pod := range w.run("old", workloads.Deployment(shop, []string{"web", "cron"}[i], count, workloads.Claim("data"))) {
+				pod.Spec.NodeName = "aks-old-0"
+			}
+		}
+	}
+}
+
+func alwaysAllow(w *world) {
+	w.Objects.Budgets[0].Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
+}
+
+func TestThePlanPromisesAndExplainsEachOutage(t *testing.T) {
+	const alone = "it has one replica and only a Deployment can run an extra pod"
+	down := workload.Promise{Ready: 1, Down: true}
+	pinned := both(web(2, workloads.NodeSelector("agentpool", "old")), func(w *world) { w.allow = []string{"pinned-to-pool"} })
+	// Three workloads of one replica, which spread as one over two hosts.
+	spread := func(w *world) {
+		for _, name := range []string{"web", "b", "c"} {
+			w.run("old", workloads.StatefulSet(shop, name, 1, workloads.Label(workloads.AppLabel, "web"), workloads.HardSpread(corev1.LabelHostname)))
+		}
+	}
+	for _, c := range []struct {
+		name    string
+		arrange func(*world)
+		promise workload.Promise
+		// detail is how the forecast ends, and finding is part of the downtime finding.
+		detail, finding string
+	}{
+		{"it stays up", func(w *world) { unready(w.web(8)[0]) }, workload.Promise{Ready: 7}, "", ""},
+		{"it is down already", func(w *world) { unready(w.web(1)[0]) }, workload.Promise{}, "it has no Ready pod now", ""},
+		{"a singleton", singleton(), down, alone, "shop/web. The forecast"},
+		{"a PDB would refuse the put-back", both(singleton(), pdb(workloads.MaxUnavailable, "1")), down,
+			"cannot be put back if it fails, as its PDB lacks unhealthyPodEvictionPolicy: AlwaysAllow", "cannot put back shop/web"},
+		{"a PDB that would allow it", both(singleton(), pdb(workloads.MaxUnavailable, "1"), alwaysAllow), down, alone, "shop/web. The forecast"},
+		{"someone has cordoned the old nodes", both(singleton(), func(w *world) {
+			w.nodes("old")[0].Spec.Unschedulable = true
+			unreachable(w.nodes("old")[1:])
+		}), down, "no old node would take it", "cannot put back shop/web"},
+		{"pinned to the pool's name", pinned, workload.Promise{Ready: 2, Down: true, Pending: true}, exemption, "shop/web may stay Pending"},
+		{"hard spread", spread, workload.Promise{Ready: 1, Down: true, Pending: true}, exemption, "shop/web may stay Pending"},
+		{"hard spread that cannot bind", singleton(workloads.HardSpread(corev1.LabelHostname)), down, alone, "shop/web. The forecast"},
+		{"AKS drains", both(singleton(), letAKSRoll), down, "one at a time, or put any back", ""},
+		{"two workloads share a disk", sharingADisk(1, 1), down, "it shares a disk with shop/cron, so they go down together", "shop/cron and shop/web"},
+		{"two replicas share a disk", sharingADisk(2), workload.Promise{Ready: 2, Down: true}, "they can only move together", "shop/web"},
+		{"two replicas share an Azure file share", both(sharingADisk(2), func(w *world) { w.Objects.Volumes[0].Spec.CSI.Driver = "file.csi.azure.com" }),
+			workload.Promise{Ready: 2}, "", ""},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w := newWorld(t)
+			c.arrange(w)
+			report := w.check()
+			f := report.forecastOf(t, "web")
+			if got := report.Promises()[f.Key]; got != c.promise || !strings.HasSuffix(f.Detail, c.detail) {
+				t.Errorf("the promise is %+v, and the detail %q", got, f.Detail)
+			}
+			if found := report.withID(workload.FindingDowntime); (len(found) == 0) != (c.finding == "") || len(found) > 0 && !strings.Contains(found[0].Reason, c.finding) {
+				t.Errorf("the finding is %+v, want %q", found, c.finding)
+			}
+		})
+	}
+}

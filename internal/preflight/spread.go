@@ -1,0 +1,37 @@
+package preflight
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/aksrotate/aksrotate/internal/scheduling"
+	"github.com/aksrotate/aksrotate/internal/words"
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+var hardSpread = podMoves.notes("hard-spread",
+	"An emptied node still counts for a hard topology spread, so a replacement can be Pending until that node is gone. It warns when that can stall the drain.",
+	"The run deletes emptied machines early when they are the obstacle. To avoid it, set nodeTaintsPolicy: Honor.")
+
+// checkSpreadStall covers the last old node, which goes only with its pool. While it counts
+// as a host, each new node takes at most maxSkew pods more than it still has.
+func (s *simulation) checkSpreadStall(d *drainStep, f workload.Forecast) {
+	pod, w := f.Pods[0], f.Workload
+	for _, c := range pod.Spec.TopologySpreadConstraints {
+		if !scheduling.CountsDrainedNodes(c) || c.TopologyKey != corev1.LabelHostname {
+			continue
+		}
+		unavailable := w.Desired - w.Floor(false)
+		if pdbs := s.index.PDBsOf(pod); len(pdbs) > 0 {
+			unavailable = max(w.Desired-int(pdbs[0].Status.DesiredHealthy), 1)
+		}
+		hosts := len(slices.DeleteFunc(slices.Clone(d.staying), func(node *corev1.Node) bool {
+			return scheduling.FirstSelected(&pod.Spec, []*corev1.Node{node}) == nil
+		}))
+		if hosts > 0 && w.Desired > hosts*(int(c.MaxSkew)+1)+unavailable {
+			s.reportAs(Warn, hardSpread, subjectOf(w.Key), "Its %d replicas must spread evenly over %s and the last old one, which can stall the drain.",
+				w.Desired, words.Counted(hosts, "remaining node")).fix("Set nodeTaintsPolicy: Honor in its topology spread constraint.")
+		}
+	}
+}

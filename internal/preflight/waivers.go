@@ -1,0 +1,21 @@
+package preflight
+
+import (
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+// A plan never has these. A drain that waits names them, so that --allow can end the wait.
+var (
+	_ = drainWaits.blocks(workload.FindingBrokenWorkload,
+		"A workload's pods do not become Available, so the drain holds the others.",
+		"Repair it. With --allow its pods are evicted as its PDB permits, and no replacement is waited for.")
+	_ = drainWaits.blocks(workload.FindingRollout,
+		"Someone else's rollout of a workload is under way.",
+		"Let it finish, or undo it. With --allow its pods move all the same.")
+	_ = drainWaits.blocks(workload.FindingUnfinishedPod,
+		"A pod that was left to finish is still running.",
+		"Wait for it. With --allow it is evicted, and its work is lost.")
+	_ = drainWaits.blocks(workload.FindingStuckVolume,
+		"A volume stays attached to a drained node.",
+		"Find out why it does not detach. With --allow the node is deleted with the volume attached.")
+)
