@@ -1,4 +1,5 @@
 TOOLS := go run ./test/sandbox/cmd/tools
+SCENARIO := shop
 # The tests mostly wait, so more run at once than a small machine has cores.
 TEST := go test -count=1 -p 2 -parallel 4 -timeout 20m
 
@@ -17,7 +18,7 @@ demo: build tools ## Rotate the pool of a small shop in the sandbox
 	go run ./test/sandbox/cmd/sandbox demo --binary bin/aksrotate
 
 sandbox: build tools ## Run a sandbox until Ctrl-C, and print the environment to use it
-	go run ./test/sandbox/cmd/sandbox up --binary bin/aksrotate
+	go run ./test/sandbox/cmd/sandbox up --binary bin/aksrotate --scenario $(SCENARIO)
 
 test-unit: ## Run the tests that need no control plane, with the race detector
 	go test -count=1 -race -skip '^TestCluster' ./internal/...

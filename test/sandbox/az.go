@@ -64,7 +64,7 @@ func writeProgram(path string, content []byte) error {
 	// A child forked by a parallel test would inherit the open file, and running it would fail as busy.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	return os.WriteFile(path, content, 0o700) //nolint:gosec // a program must be executable
+	return os.WriteFile(path, content, 0o700)
 }
 
 func (az *standInAz) stop() { _ = az.listener.Close() }

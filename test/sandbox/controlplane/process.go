@@ -43,7 +43,7 @@ func startProcess(dir, name string, args ...string) (*process, error) {
 		return nil, fmt.Errorf("start %s: %w", name, err)
 	}
 	defer log.Close()
-	p.cmd = exec.Command(path, args...) //nolint:noctx // it outlives the call, and kill ends it
+	p.cmd = exec.Command(path, args...) // It outlives the call, and kill ends it.
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = dir, log, log, childAttributes()
 	// Nothing is inherited: no proxy, no ETCD_ setting, no in-cluster address.
 	// Collecting garbage less often saves CPU, which is scarcer than memory.

@@ -34,7 +34,7 @@ func (r releases) download(ctx context.Context, bin string, programs []string) e
 		if err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(bin, program), content, 0o700); err != nil { //nolint:gosec // a program must be executable
+		if err := os.WriteFile(filepath.Join(bin, program), content, 0o700); err != nil {
 			return err
 		}
 	}

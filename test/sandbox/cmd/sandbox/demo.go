@@ -11,12 +11,13 @@ import (
 
 	"github.com/aksrotate/aksrotate/test/sandbox"
 	"github.com/aksrotate/aksrotate/test/sandbox/observer"
+	"github.com/aksrotate/aksrotate/test/sandbox/workloads"
 )
 
 const demoPool, demoSize = "default", "Standard_D8s_v5"
 
 func demo(ctx context.Context, binary string) error {
-	s, err := startShop(ctx)
+	s, err := start(ctx, workloads.Shop)
 	if err != nil {
 		return err
 	}
@@ -46,7 +47,7 @@ func demo(ctx context.Context, binary string) error {
 // runShown gives the program the terminal, and with it Ctrl-C, to handle as it would anywhere.
 func runShown(s *sandbox.Sandbox, binary string, args ...string) error {
 	fmt.Printf("\n$ %s %s\n", filepath.Base(binary), strings.Join(args, " "))
-	cmd := exec.Command(binary, args...) //nolint:noctx // a context would kill it while it saves its state
+	cmd := exec.Command(binary, args...) // A context would kill it while it saves its state.
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdin, os.Stdout, os.Stderr, s.Env()
 	for _, name := range []string{"TERM", "NO_COLOR", "LANG"} {
 		if value, set := os.LookupEnv(name); set {
@@ -65,10 +66,10 @@ func verdict(s *sandbox.Sandbox, report observer.Report) error {
 		faults = append(faults, fmt.Errorf("pool %s has the size %q, not %s", demoPool, size, demoSize))
 	}
 	for _, name := range report.Outages() {
-		faults = append(faults, fmt.Errorf("%s dropped to zero ready pods", name))
+		faults = append(faults, fmt.Errorf("%s had no Available pod for a time", name))
 	}
 	for _, name := range report.BrokenPDBs() {
-		faults = append(faults, fmt.Errorf("the budget %s was broken", name))
+		faults = append(faults, fmt.Errorf("the PDB %s was broken", name))
 	}
 	for _, violation := range s.Violations() {
 		faults = append(faults, errors.New(violation.String()))

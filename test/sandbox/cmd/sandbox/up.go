@@ -12,12 +12,12 @@ import (
 
 const envFile = ".sandbox/env"
 
-func up(ctx context.Context, binary string) error {
+func up(ctx context.Context, binary string, deploy scenario) error {
 	folder, err := filepath.Abs(filepath.Dir(binary))
 	if err != nil {
 		return err
 	}
-	s, err := startShop(ctx, sandbox.ExamplePools()...)
+	s, err := start(ctx, deploy, sandbox.ExamplePools()...)
 	if err != nil {
 		return err
 	}
