@@ -22,8 +22,8 @@ const (
 	podsPerNode = 30
 	replicas    = 10
 	namespace   = "shop"
-	// repellingEvery and unbudgetedEvery say which Deployments have hard anti-affinity, and which have no budget.
-	repellingEvery, unbudgetedEvery = 10, 4
+	// antiAffinityEvery and withoutPDBEvery say which Deployments have hard anti-affinity, and which have no PDB.
+	antiAffinityEvery, withoutPDBEvery = 10, 4
 )
 
 // startCluster returns a sandbox whose one pool has the nodes, with podsPerNode
@@ -70,7 +70,7 @@ func populate(ctx context.Context, s *sandbox.Sandbox) error {
 type service struct {
 	deployment appsv1.Deployment
 	replicaSet appsv1.ReplicaSet
-	budget     policyv1.PodDisruptionBudget
+	pdb     policyv1.PodDisruptionBudget
 	pod        corev1.Pod
 }
 
@@ -105,7 +105,7 @@ func deployOriginal(ctx context.Context, s *sandbox.Sandbox) (*service, error) {
 	if err != nil {
 		return nil, err
 	}
-	budgets, err := s.Client.PolicyV1().PodDisruptionBudgets(namespace).List(ctx, all)
+	pdbs, err := s.Client.PolicyV1().PodDisruptionBudgets(namespace).List(ctx, all)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ func deployOriginal(ctx context.Context, s *sandbox.Sandbox) (*service, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &service{deployments.Items[0], replicaSets.Items[0], budgets.Items[0], pods.Items[0]}, nil
+	return &service{deployments.Items[0], replicaSets.Items[0], pdbs.Items[0], pods.Items[0]}, nil
 }
 
 // copy returns the service under another name, with its pods on the nodes in turn.
@@ -127,21 +127,21 @@ func (s *service) copy(number int, nodes []corev1.Node) []controlplane.Object {
 			maps.Copy(object.Labels, selector.MatchLabels)
 		}
 	}
-	deployment, replicaSet, budget := s.deployment.DeepCopy(), s.replicaSet.DeepCopy(), s.budget.DeepCopy()
+	deployment, replicaSet, pdb := s.deployment.DeepCopy(), s.replicaSet.DeepCopy(), s.pdb.DeepCopy()
 	rename(&deployment.ObjectMeta, app, nil)
 	rename(&replicaSet.ObjectMeta, app+"-"+replicaSet.Labels[appsv1.DefaultDeploymentUniqueLabelKey], &deployment.ObjectMeta)
-	rename(&budget.ObjectMeta, app, nil)
-	deployment.Spec.Selector, replicaSet.Spec.Selector, budget.Spec.Selector = selector, selector, selector
+	rename(&pdb.ObjectMeta, app, nil)
+	deployment.Spec.Selector, replicaSet.Spec.Selector, pdb.Spec.Selector = selector, selector, selector
 	template := &deployment.Spec.Template
 	template.Labels = selector.MatchLabels
-	if number%repellingEvery == 0 {
+	if number%antiAffinityEvery == 0 {
 		workloads.HardAntiAffinity(corev1.LabelHostname)(template)
 	}
 	replicaSet.Spec.Template = *template
 
 	objects := []controlplane.Object{deployment, replicaSet}
-	if number%unbudgetedEvery != 0 {
-		objects = append(objects, budget)
+	if number%withoutPDBEvery != 0 {
+		objects = append(objects, pdb)
 	}
 	for i := range replicas {
 		pod := s.pod.DeepCopy()

@@ -172,7 +172,7 @@ func TestDiskLeavesOneNodeBeforeItsPodStartsOnAnother(t *testing.T) {
 	}
 }
 
-func TestBudgetReopensAfterEachStatefulSetEviction(t *testing.T) {
+func TestPDBReopensAfterEachStatefulSetEviction(t *testing.T) {
 	k := sandbox.NewKube(t, sandbox.KubeOptions{})
 	k.AddNodes("old", "", 1)
 	k.Deploy(workloads.StatefulSet("app", "db", 2), workloads.MaxUnavailable("app", "db", "1"))
@@ -182,10 +182,10 @@ func TestBudgetReopensAfterEachStatefulSetEviction(t *testing.T) {
 		k.Eventually("the name is back", podIs(k, "db", func(p *corev1.Pod) bool {
 			return p.Name == evicted.Name && p.UID != evicted.UID && kubelet.PodReady(p)
 		}))
-		budget, err := k.Client.PolicyV1().PodDisruptionBudgets("app").Get(t.Context(), "db", metav1.GetOptions{})
+		pdb, err := k.Client.PolicyV1().PodDisruptionBudgets("app").Get(t.Context(), "db", metav1.GetOptions{})
 		must(t, err)
-		if len(budget.Status.DisruptedPods) > 0 {
-			t.Fatalf("the budget still lists %v", budget.Status.DisruptedPods)
+		if len(pdb.Status.DisruptedPods) > 0 {
+			t.Fatalf("the PDB still lists %v", pdb.Status.DisruptedPods)
 		}
 	}
 }

@@ -34,7 +34,7 @@ func TestProxyLogsRequestsByUser(t *testing.T) {
 	pods := k.Pods("app", "web")
 	must(t, evict(t, client, pods[0].Name))
 	if err := evict(t, client, pods[1].Name); !apierrors.IsTooManyRequests(err) {
-		t.Errorf("second eviction: %v, want the budget's refusal", err)
+		t.Errorf("second eviction: %v, want the PDB's refusal", err)
 	}
 	must(t, listNodes(t, k.Config))
 	if err := listNodes(t, k.Proxy.Config(controlplane.Limited1)); !apierrors.IsForbidden(err) {
