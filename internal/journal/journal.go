@@ -29,6 +29,8 @@ type Journal struct {
 	record *Record
 	// changeIsCertain is false while Changed rests only on writes that Azure may yet refuse.
 	changeIsCertain bool
+	// counting is set once the time between updates counts towards the run's duration.
+	counting bool
 }
 
 // NewRecord completes the record of a run that has not started. The last run's record may be nil.
@@ -38,7 +40,7 @@ func NewRecord(planned Record, last *Record, now time.Time) *Record {
 	record.Run = record.StartedAt.Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
 	if last != nil {
 		// A run that replaces an unfinished one inherits its changes.
-		record.Changed, record.Retired = last.Unfinished(), last.Retired
+		record.Changed, record.Retired, record.History = last.Unfinished(), last.Retired, last.History
 	}
 	return record
 }
@@ -46,7 +48,9 @@ func NewRecord(planned Record, last *Record, now time.Time) *Record {
 // Open makes this process the holder of a new or unfinished run.
 func Open(store Saver, clock clock.PassiveClock, record *Record, holder string, chosen settings.Settings) *Journal {
 	j := &Journal{store: store, clock: clock, record: record, changeIsCertain: record.Changed}
+	// The time since the last process's last change is not the run's.
 	j.update(func(r *Record) { r.Phase, r.Blocker, r.Holder, r.Settings = Running, "", holder, chosen })
+	j.counting = true
 	return j
 }
 
@@ -63,6 +67,9 @@ func (j *Journal) update(change func(*Record)) {
 	next := j.record.clone()
 	change(next)
 	next.UpdatedAt = j.clock.Now().UTC()
+	if j.counting {
+		next.Totals.Duration += max(0, next.UpdatedAt.Sub(j.record.UpdatedAt))
+	}
 	j.record = next
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/aksrotate/aksrotate/internal/estimate"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/settings"
@@ -56,6 +57,11 @@ type Record struct {
 	// Intents and Drains are by pool. Steps that run at the same time never share a pool.
 	Intents map[string]Intent `json:"intents,omitempty"`
 	Drains  map[string]Drain  `json:"drains,omitempty"`
+
+	// Basis and History are for estimates. History has the measurements of earlier runs too.
+	Basis   estimate.Basis   `json:"basis,omitzero"`
+	History estimate.History `json:"history,omitzero"`
+	Totals  Totals           `json:"totals,omitzero"`
 
 	Egress *Egress `json:"egress,omitempty"`
 	// Seen has each pool as the run last left it, to notice other people's changes.
@@ -184,7 +190,7 @@ func (r *Record) IsDeleting(name string) bool { return r.Intents[name].Action ==
 
 // NameMissing returns the System pool whose name may not exist while the run is at this step, or "".
 func (r *Record) NameMissing(current plan.Step) string {
-	if current.Kind == plan.Create && current.NameMissing != "" {
+	if current.Creates() && current.NameMissing != "" {
 		return current.NameMissing
 	}
 	for _, step := range r.Plan.Steps[r.Step:] {

@@ -39,27 +39,31 @@ const (
 )
 
 var kinds = map[Kind]behaviour{
-	Create:         {action: writePool, apply: applyCreate, overlaps: true},
-	Update:         {action: writePool, apply: applyEdits, overlaps: true},
-	Freeze:         {action: writePool, apply: applyEdits, overlaps: true},
-	Settle:         {action: writePool, apply: applyEdits, overlaps: true},
-	Roll:           {action: writePool, apply: applyEdits, drain: byAKS},
+	Create:         {action: writePool, operation: AddNodes, apply: applyCreate, creates: true, overlaps: true},
+	Update:         {action: writePool, operation: EditPool, apply: applyEdits, overlaps: true},
+	Freeze:         {action: writePool, operation: EditPool, apply: applyEdits, overlaps: true},
+	Settle:         {action: writePool, operation: EditPool, apply: applyEdits, overlaps: true},
+	Roll:           {action: writePool, operation: RollNode, apply: applyEdits, drain: byAKS},
 	Move:           {apply: applyMove, drain: wholePool, overlaps: true},
 	MoveSystemPods: {apply: applyEdits, drain: systemPods},
-	Delete:         {action: deletePool, apply: applyDelete, deletes: true, overlaps: true},
-	ScaleIn:        {action: deleteMachines, apply: applyCount, drain: someNodes, deletes: true},
+	Delete:         {action: deletePool, operation: RemoveNodes, apply: applyDelete, deletes: true, overlaps: true},
+	ScaleIn:        {action: deleteMachines, operation: RemoveNodes, apply: applyCount, drain: someNodes, deletes: true},
 	Release:        {apply: applyEdits, uncordons: true, overlaps: true},
-	ScaleCluster:   {action: writeCluster, apply: applyCount, drain: byAKS},
-	MigrateCluster: {action: writeCluster, apply: applyMigration, drain: byAKS},
+	ScaleCluster:   {action: writeCluster, operation: AddNodes, apply: applyCount, drain: byAKS},
+	MigrateCluster: {action: writeCluster, operation: Migration, apply: applyMigration, drain: byAKS},
 }
 
 // behaviour is what every step of one kind does.
 type behaviour struct {
 	// action is the Azure permission that its write needs, if it has one.
 	action string
+	// operation is what that write is timed as.
+	operation Operation
 	// apply returns the cluster's pools after each of the step's writes. The last state is the step's result.
 	apply func(Step, []pool.Pool) [][]pool.Pool
 	drain drainScope
+	// creates is set when its pool does not exist before it.
+	creates bool
 	// deletes is set when it always deletes machines or a pool.
 	deletes   bool
 	uncordons bool

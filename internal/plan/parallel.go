@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
@@ -18,11 +19,16 @@ func (p *Plan) InParallel(limit int, pools []pool.Pool) *Plan {
 		out.Steps = appendInterleaved(out.Steps, together)
 		together = nil
 	}
-	for _, name := range p.targetNames() {
+	var notParallel []string
+	names := p.targetNames()
+	for _, name := range names {
 		steps := p.stepsOf(name)
 		alone := !p.overlaps(name)
 		if alone || len(together) >= limit {
 			flush()
+		}
+		if alone && limit > 1 && len(names) > 1 {
+			notParallel = append(notParallel, name)
 		}
 		if together = append(together, steps); alone {
 			flush()
@@ -30,6 +36,9 @@ func (p *Plan) InParallel(limit int, pools []pool.Pool) *Plan {
 	}
 	flush()
 	out.markOrder(pools)
+	if len(notParallel) > 0 {
+		out.Notes = append(slices.Clone(p.Notes), "These pools change alone, as System pools, batches, scale-ins, retirements and drains by AKS do: "+strings.Join(notParallel, ", ")+".")
+	}
 	return &out
 }
 
@@ -86,7 +95,7 @@ func appendInterleaved(steps []Step, queues [][]Step) []Step {
 
 func peakRank(step Step) int {
 	switch {
-	case step.Kind == Create || step.Count > 0:
+	case step.Creates() || step.Count > 0:
 		return 0
 	case !step.Deletes():
 		return 1

@@ -141,7 +141,7 @@ func (p *Plan) Outdated(fresh *Plan) string {
 func (p *Plan) Validate() error {
 	for i, step := range p.Steps {
 		_, hasTarget := p.Target(step.Target)
-		if _, known := kinds[step.Kind]; !known || step.Pool == "" || !hasTarget || step.Kind == Create && (step.Spec == nil || step.Spec.Name != step.Pool) {
+		if _, known := kinds[step.Kind]; !known || step.Pool == "" || !hasTarget || step.Creates() && (step.Spec == nil || step.Spec.Name != step.Pool) {
 			return fmt.Errorf("step %d is incomplete", i+1)
 		}
 	}

@@ -55,13 +55,23 @@ func (r Progress) CanWait(target string) bool {
 		case r.Done(i):
 			last = step
 		case last.Kind == "":
-			return step.Kind == Create || !slices.Contains(r.Started, i)
+			return !r.Plan.repairs(target) && (!slices.Contains(r.Started, i) || r.Plan.movesAllTo(step))
 		default:
-			wholePoolMove := func(s Step) bool { return s.Target == target && s.To == last.Pool && s.BatchSize == 0 }
-			return last.Kind == Create && !slices.Contains(r.Started, i) && slices.ContainsFunc(r.Plan.Steps[i:], wholePoolMove)
+			return !r.Plan.repairs(target) && !slices.Contains(r.Started, i) && r.Plan.movesAllTo(last)
 		}
 	}
 	return true
+}
+
+// movesAllTo reports whether a step creates a pool at its full size, for pods that are still where they were.
+func (p *Plan) movesAllTo(created Step) bool {
+	return created.Creates() && slices.ContainsFunc(p.Steps, func(s Step) bool { return s.To == created.Pool && s.BatchSize == 0 })
+}
+
+// repairs reports whether a target of a rollback starts from a pool that the run left part-way.
+func (p *Plan) repairs(name string) bool {
+	target, _ := p.Target(name)
+	return p.Request.Command == Rollback && (target.Action == ActionRestore || target.Before == nil || target.Before.Owner() != "")
 }
 
 // Remaining returns the step at index as it must run now. A pool that it was
@@ -69,8 +79,12 @@ func (r Progress) CanWait(target string) bool {
 func (r Progress) Remaining(index int) Step {
 	step := r.Plan.Steps[index]
 	done := r.stepsWhere(r.Done)
-	step.Later = slices.DeleteFunc(slices.Clone(step.Later), func(name string) bool { return hasStep(done, Move, name) })
+	step.Later = slices.DeleteFunc(slices.Clone(step.Later), func(name string) bool { return emptied(done, name) })
 	return step
+}
+
+func emptied(steps []Step, name string) bool {
+	return slices.ContainsFunc(steps, func(s Step) bool { return s.EmptiesPool() && s.Pool == name })
 }
 
 // Avoided names the pools that have not been drained yet, and that earlier moves tainted to keep pods away.
@@ -79,10 +93,52 @@ func (r Progress) Avoided() []string {
 	done := r.stepsWhere(r.Done)
 	for _, step := range done {
 		for _, name := range step.Later {
-			if !hasStep(done, Move, name) && !slices.Contains(names, name) {
+			if !emptied(done, name) && !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 		}
 	}
 	return names
+}
+
+// NextGroup returns the steps to run next, all at the same time: at most limit, and none of a held target.
+// A target that has begun comes before any that has not.
+func (r Progress) NextGroup(limit int, held []string) []int {
+	var next []int
+	begun, seen := map[string]bool{}, map[string]bool{}
+	for i, step := range r.Plan.Steps {
+		if r.Done(i) || slices.Contains(r.Started, i) {
+			begun[step.Target] = true
+		}
+		if !r.Done(i) && !seen[step.Target] && !slices.Contains(held, step.Target) {
+			next, seen[step.Target] = append(next, i), true
+		}
+	}
+	if len(next) == 0 {
+		return nil
+	}
+	// The limit bites only when a run is resumed with a lower one. The same targets must then go on each time.
+	names := r.Plan.targetNames()
+	rank := func(step int) int {
+		if target := r.Plan.Steps[step].Target; !begun[target] {
+			return len(names) + slices.Index(names, target)
+		}
+		return slices.Index(names, r.Plan.Steps[step].Target)
+	}
+	slices.SortFunc(next, func(a, b int) int { return rank(a) - rank(b) })
+	next = slices.Sorted(slices.Values(next[:min(len(next), max(limit, 1))]))
+	lead := max(0, slices.IndexFunc(next, func(i int) bool { return begun[r.Plan.Steps[i].Target] }))
+	first, end := r.Plan.GroupAt(next[lead])
+	return slices.DeleteFunc(next, func(i int) bool { return i < first || i >= end })
+}
+
+// After returns the progress once the given steps are done.
+func (r Progress) After(steps []int) Progress {
+	r.Started = slices.DeleteFunc(slices.Clone(r.Started), func(i int) bool { return slices.Contains(steps, i) })
+	r.DoneAhead = slices.Concat(r.DoneAhead, steps)
+	for slices.Contains(r.DoneAhead, r.Step) {
+		r.Step++
+	}
+	r.DoneAhead = slices.DeleteFunc(r.DoneAhead, func(i int) bool { return i < r.Step })
+	return r
 }

@@ -40,6 +40,12 @@ type Step struct {
 	NameMissing string `json:"nameMissing,omitempty"`
 }
 
+// Creates reports whether the step makes Pool.
+func (s Step) Creates() bool { return kinds[s.Kind].creates }
+
+// ScalesIn reports whether the step drains and deletes some of Pool's nodes, and keeps the pool.
+func (s Step) ScalesIn() bool { return kinds[s.Kind].drain == someNodes }
+
 // Drains reports whether aksrotate moves pods in this step.
 func (s Step) Drains() bool { return kinds[s.Kind].drain != noDrain && kinds[s.Kind].drain != byAKS }
 

@@ -63,13 +63,24 @@ func (c *checker) grows() bool {
 
 // settingsThatFit says which run settings would keep the plan within the supplies, or else gives the other way out.
 func (c *checker) settingsThatFit(otherwise string, supplies ...supply) string {
-	fits := func(request plan.Request) bool {
-		trial, err := plan.Build(c.Snapshot, request, nil)
-		if err != nil {
-			return false
-		}
+	suffice := func(trial *plan.Plan) bool {
 		stages := trial.Stages(c.Pools)
 		return !slices.ContainsFunc(supplies, func(s supply) bool { return c.demandOn(s, stages).exceeds(s) })
+	}
+	// Pools differ in size, so a number that fits says nothing about those below it.
+	for atOnce := c.plan.MostAtOnce() - 1; atOnce > 0; atOnce-- {
+		if suffice(c.plan.InParallel(atOnce, c.Pools)) {
+			return fmt.Sprintf("Use --parallel-pools %d, the most that fits, or %s.", atOnce, otherwise)
+		}
+	}
+	if c.plan.MostAtOnce() > 1 {
+		alone := *c
+		alone.plan = c.plan.InParallel(1, c.Pools)
+		return "Leave out --parallel-pools. " + alone.settingsThatFit(otherwise, supplies...)
+	}
+	fits := func(request plan.Request) bool {
+		trial, err := plan.Build(c.Snapshot, request, nil)
+		return err == nil && suffice(trial)
 	}
 	var count, ceiling int
 	for _, target := range c.plan.Targets {

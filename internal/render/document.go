@@ -44,6 +44,7 @@ type Document struct {
 	Pools     []Pool     `json:"pools,omitempty"`
 	Forecasts []Forecast `json:"forecasts,omitempty"`
 	Nodes     *Nodes     `json:"nodes,omitempty"`
+	Estimate  *Estimate  `json:"estimate,omitempty"`
 	Notes     []string   `json:"notes,omitempty"`
 	Terraform []Handover `json:"terraform,omitempty"`
 
@@ -126,6 +127,10 @@ type Step struct {
 	Description string    `json:"description"`
 	Done        bool      `json:"done"`
 	NoWayBack   bool      `json:"noWayBack"`
+	// Group is the number of the first of the steps that run at the same time as this one, or 0.
+	Group int `json:"group,omitempty"`
+	// Seconds is the step's estimated time. It is nil in a status.
+	Seconds *int `json:"seconds,omitempty"`
 }
 
 // Pool is what happens to one pool.

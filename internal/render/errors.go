@@ -65,6 +65,7 @@ var errorCodes = []struct {
 	{"locked", as[*journal.HeldError]},
 	{"lock-lost", is(journal.ErrLost)},
 	{"journal-unreadable", is(journal.ErrUnreadable)},
+	{"deadline", is(rotate.ErrDeadline)},
 	{"paused", is(rotate.ErrPaused)},
 	{"verify-failed", is(rotate.ErrVerifyFailed)},
 	{"pool-changed", is(rotate.ErrPoolChanged)},

@@ -44,8 +44,9 @@ func (p *page) closing(d *Document) {
 	p.changes(d)
 	p.gap()
 	if down := d.forecastsWith(true); len(down) > 0 {
-		p.item("Outages: ", strings.Join(convert(down, func(f Forecast) string { return f.Workload }), ", "), color.FgRed)
+		p.item("Outages: ", strings.Join(convert(down, d.outageOf), ", "), color.FgRed)
 	}
+	p.estimate(d)
 	p.item(summary(d))
 }
 
@@ -77,6 +78,9 @@ func (p *page) steps(d *Document) {
 			text += " (done)"
 		} else if d.Run != nil && d.Run.Step == step.Number {
 			text += " (current)"
+		}
+		if !step.Done {
+			text += step.timing()
 		}
 		const noWayBack = "from here on there is no cheap way back"
 		switch marked := step.NoWayBack && d.Status != Idle; {

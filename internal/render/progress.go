@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/fatih/color"
 
 	"github.com/aksrotate/aksrotate/internal/rotate"
+	"github.com/aksrotate/aksrotate/internal/words"
 )
 
 // ProgressMode is a value of --progress.
@@ -53,15 +55,19 @@ type Event struct {
 	Done    int              `json:"done,omitempty"`
 	Total   int              `json:"total,omitempty"`
 	Waiting []string         `json:"waiting,omitempty"`
+	// SecondsLeft is the estimated time until the run ends.
+	SecondsLeft int `json:"secondsLeft,omitempty"`
 }
 
 func newEvent(now time.Time, e rotate.Event) Event {
-	return Event{Time: now.UTC(), Type: e.Type, Step: e.Step, Steps: e.Steps, Message: e.Message, Done: e.Done, Total: e.Total, Waiting: e.Waiting}
+	return Event{Time: now.UTC(), Type: e.Type, Step: e.Step, Steps: e.Steps, Message: e.Message, Done: e.Done, Total: e.Total, Waiting: e.Waiting, SecondsLeft: wholeSeconds(e.Left)}
 }
 
 // progress is the activity under way.
 type progress struct {
+	// step is the first of the steps under way. Those begin together, at stepStart.
 	step      rotate.Event
+	underWay  []rotate.Event
 	stepStart time.Time
 	current   rotate.Event
 	printed   string
@@ -77,7 +83,9 @@ func (t *Terminal) Report(event rotate.Event) {
 	state := &t.progress
 	switch event.Type {
 	case rotate.StepStarted:
-		state.step, state.stepStart = event, t.now()
+		if state.underWay = append(state.underWay, event); len(state.underWay) == 1 {
+			state.step, state.stepStart = event, t.now()
+		}
 		t.begin(event)
 	case rotate.Progress:
 		if state.stepStart.IsZero() {
@@ -88,12 +96,40 @@ func (t *Terminal) Report(event rotate.Event) {
 			t.begin(event)
 		}
 		state.current = event
+	case rotate.StepFailed:
+		state.finish(event.Step)
 	case rotate.StepDone:
 		t.print(event)
-		state.step, state.current, state.stepStart = rotate.Event{}, rotate.Event{}, time.Time{}
+		state.finish(event.Step)
 	default:
 		t.print(event)
 	}
+}
+
+// finish goes on to show the next step that is still under way, if there is one.
+func (p *progress) finish(step int) {
+	p.underWay = slices.DeleteFunc(p.underWay, func(e rotate.Event) bool { return e.Step == step })
+	if len(p.underWay) == 0 {
+		p.step, p.current, p.stepStart = rotate.Event{}, rotate.Event{}, time.Time{}
+		return
+	}
+	p.step, p.current = p.underWay[0], p.underWay[0]
+	p.current.Type = rotate.Progress
+}
+
+// left counts down while a step runs, but not past the time that the later steps need.
+func (p *progress) left(now time.Time) time.Duration {
+	if p.step.Left == 0 {
+		return 0
+	}
+	return max(p.step.Left-now.Sub(p.stepStart), p.step.LeftAfter)
+}
+
+func timeLeft(left time.Duration) string {
+	if left <= 0 {
+		return ""
+	}
+	return " (about " + words.Duration(left) + " left)"
 }
 
 // begin starts to show a new activity.
@@ -168,7 +204,7 @@ func describe(event rotate.Event) string {
 func (t *Terminal) print(event rotate.Event) {
 	state, now := &t.progress, t.now()
 	if event.Type == rotate.Progress || event.Type == rotate.StepStarted {
-		state.printed, state.printedAt = describe(event), now
+		state.printed, state.printedAt, event.Left = describe(event), now, state.left(now)
 	}
 	t.stopSpinner()
 	text := &page{stream: t.err}
@@ -196,6 +232,6 @@ func plainLine(event rotate.Event, elapsed time.Duration) string {
 	case rotate.StepDone:
 		return fmt.Sprintf("[%d/%d] Done in %s", event.Step, event.Steps, elapsed)
 	default:
-		return describe(event)
+		return describe(event) + timeLeft(event.Left)
 	}
 }

@@ -21,6 +21,7 @@ func (d *Document) AddProposal(proposal *rotate.Proposal) {
 	d.Forecasts = convert(proposal.Report.Forecasts, newForecast)
 	d.Terraform = convert(proposal.Handovers(nil), newHandover)
 	d.SavedPlan = proposal.Saved()
+	d.addEstimate(proposal.Estimate)
 	switch {
 	case proposal.Report.Blocked():
 		d.Status = Blocked
@@ -40,7 +41,7 @@ func (d *Document) AddProposal(proposal *rotate.Proposal) {
 func (d *Document) addPlan(p *plan.Plan) {
 	d.Changes, d.Notes = convert(p.Changes, newChange), p.Notes
 	for i, step := range p.Steps {
-		d.Steps = append(d.Steps, Step{Number: i + 1, Kind: step.Kind, Pool: step.Pool, To: step.To, Description: step.Description, NoWayBack: step.NoWayBack})
+		d.Steps = append(d.Steps, Step{Number: i + 1, Kind: step.Kind, Pool: step.Pool, To: step.To, Description: step.Description, NoWayBack: step.NoWayBack, Group: step.Group})
 	}
 	for _, target := range p.Targets {
 		summary := Pool{Name: target.Name, Action: target.Action, TempName: target.TempName, Carried: target.Carried}

@@ -68,7 +68,7 @@ func newReview(d *Document, details bool) review {
 		if rest, aboutOne := strings.CutPrefix(reason, "it "); aboutOne && len(same) > 1 {
 			reason = "each " + rest
 		}
-		r.down = append(r.down, cause{reason: reason, objects: convert(same, Forecast.outage)})
+		r.down = append(r.down, cause{reason: reason, objects: convert(same, func(f Forecast) string { return f.Workload })})
 	}
 	if details {
 		for _, f := range d.Forecasts {
@@ -85,9 +85,6 @@ func newReview(d *Document, details bool) review {
 func (d *Document) forecastsWith(down bool) []Forecast {
 	return slices.DeleteFunc(slices.Clone(d.Forecasts), func(f Forecast) bool { return f.Down != down })
 }
-
-// outage names a workload that will be down.
-func (f Forecast) outage() string { return f.Workload }
 
 func (f Forecast) describe() string {
 	outcome := "stays up"

@@ -23,6 +23,7 @@ func (t *Terminal) spin() {
 		defer state.spinner.Start()
 	}
 	event, elapsed := state.current, t.now().Sub(state.stepStart)
+	event.Left = state.left(t.now())
 	state.spinner.Lock()
 	defer state.spinner.Unlock()
 	// The width is read for each frame, as the window may have been resized.
@@ -50,6 +51,9 @@ func (t *Terminal) stopSpinner() {
 func spinnerLines(event rotate.Event, elapsed time.Duration, room int) []string {
 	const mostReasons = 3
 	clock := fmt.Sprintf(" (%s)", elapsed.Round(time.Second))
+	if event.Left > 0 {
+		clock = fmt.Sprintf(" (%s, about %s left)", elapsed.Round(time.Second), words.Duration(event.Left))
+	}
 	lines := []string{words.Shortened(clean(" "+headline(event)), room-len(clock)) + clock}
 	for _, reason := range event.Waiting[:min(len(event.Waiting), mostReasons)] {
 		lines = append(lines, words.Shortened(clean("    "+reason), room))

@@ -40,7 +40,12 @@ type retries struct {
 // repeated blindly: whatever became of it, the next read decides.
 func (x *executor) converge(ctx context.Context, g goal) error {
 	retry := retries{backoff: newBackoff(x.clock, x.timeout())}
+	turn := x.turns.join()
+	defer turn.leave()
 	for sent := false; ; {
+		if err := turn.await(ctx); err != nil {
+			return err
+		}
 		live, err := x.idle(ctx, g.pool, g.observe)
 		if err != nil {
 			return err
@@ -58,6 +63,7 @@ func (x *executor) converge(ctx context.Context, g goal) error {
 		case sent:
 			return fmt.Errorf("%s pool %s: Azure reported success, but %s does not show it", next.intent.Action, g.pool, live.resource)
 		}
+		x.noticeConflict(turn, next)
 		if sent, err = x.attempt(ctx, g, next, &retry); err != nil {
 			x.forgetRefused(ctx, g, live)
 			return err

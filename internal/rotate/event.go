@@ -1,6 +1,9 @@
 package rotate
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // EventType says what an Event reports.
 type EventType string
@@ -9,6 +12,8 @@ type EventType string
 const (
 	StepStarted EventType = "step-started"
 	StepDone    EventType = "step-done"
+	// StepFailed only tells the display that the step is over. Its error is reported on its own.
+	StepFailed EventType = "step-failed"
 	// Progress replaces the previous Progress event.
 	Progress EventType = "progress"
 	Warning  EventType = "warning"
@@ -24,6 +29,8 @@ type Event struct {
 	// Done and Total count pods or nodes.
 	Done  int `json:"done,omitempty"`
 	Total int `json:"total,omitempty"`
+	// Left is the estimated time until the run ends, on StepStarted. LeftAfter is what will be left after that step.
+	Left, LeftAfter time.Duration `json:"-"`
 	// Waiting says what holds the step up.
 	Waiting []string `json:"waiting,omitempty"`
 }

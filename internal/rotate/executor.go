@@ -23,6 +23,13 @@ type executor struct {
 	stopBeforeDelete bool
 	// passPause lets the delete go ahead that the run has already paused before.
 	passPause bool
+	// deadline is zero when there is none.
+	deadline time.Time
+	// left and leftAfter are the estimated time until the end, before and after the steps under way.
+	left, leftAfter time.Duration
+	turns           turns
+	// drains is where the steps of a group ask for their drains. It is nil while a step runs alone.
+	drains chan drainRequest
 
 	// opening guards drainer, which is nil until a step calls watch.
 	opening sync.Mutex
@@ -54,15 +61,6 @@ func (x *executor) run(ctx context.Context, previous *journal.Record) (Outcome, 
 		x.stop(ctx, err, previous)
 	}
 	return Outcome{Record: x.record(), Pods: x.pods}, err
-}
-
-func (x *executor) runSteps(ctx context.Context) error {
-	for record := x.record(); record.Step < len(record.Plan.Steps); record = x.record() {
-		if err := x.runStep(ctx, record.Step); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // stop records why the run ends early, unless another run now owns the journal.

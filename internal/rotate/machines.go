@@ -10,7 +10,6 @@ import (
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/drain"
 	"github.com/aksrotate/aksrotate/internal/journal"
-	"github.com/aksrotate/aksrotate/internal/plan"
 )
 
 func named(machines []cluster.Machine, names []string) []cluster.Machine {
@@ -22,7 +21,7 @@ func (x *executor) removeBatch(ctx context.Context, s step, old source) error {
 	names := x.record().Drains[s.Pool].Batch
 	batch := named(old.machines, names)
 	var later []string
-	if s.Kind == plan.Move {
+	if s.EmptiesPool() {
 		later = []string{s.Pool}
 	}
 	d := x.drainOf(s, indexMachines(batch).has, later...)

@@ -193,7 +193,7 @@ func (x *executor) drain(ctx context.Context, d draining) error {
 	}
 	d.Baseline = x.record().Drains[d.step.Pool].Ready
 	x.setActivity("Moving pods off pool " + d.step.Pool)
-	result, err := x.drainer.Drain(ctx, d.Move)
+	result, err := x.drainJointly(ctx, d.Move)
 	x.addResult(result)
 	if err != nil {
 		return fmt.Errorf("drain pool %s: %w", d.step.Pool, err)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/estimate"
 	"github.com/aksrotate/aksrotate/internal/journal"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
@@ -22,6 +23,8 @@ type Proposal struct {
 	Settings settings.Settings
 	// PeakNodes is the most nodes that the cluster has during the run.
 	PeakNodes int
+	// Estimate is nil for a plan with no steps.
+	Estimate *estimate.Estimate
 	// Resumes is set when the plan is that of the Last run, to be carried on.
 	Resumes bool
 	// Last is the journal's record, or nil.
@@ -29,6 +32,7 @@ type Proposal struct {
 
 	cluster cluster.ID
 	pools   []pool.Pool
+	basis   estimate.Basis
 	// fromFormat1 marks a saved plan of the first release.
 	fromFormat1 bool
 	// passPause is set by the resume command. Repeating the first command pauses where it paused before.
@@ -71,6 +75,6 @@ func (p *Proposal) Pending() bool {
 func (p *Proposal) newRecord(now time.Time) *journal.Record {
 	return journal.NewRecord(journal.Record{
 		Cluster: p.cluster.String(), Plan: p.Plan, PeakNodes: p.PeakNodes, Seen: p.touched(), Promises: p.Report.Promises(),
-		FromFormat1: p.fromFormat1,
+		FromFormat1: p.fromFormat1, Basis: p.basis,
 	}, p.Last, now)
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -18,7 +19,11 @@ import (
 )
 
 // Proposer plans and checks runs. It changes neither Azure nor any workload.
-type Proposer struct{ *connection }
+type Proposer struct {
+	*connection
+	// started is when the command began, from which a --deadline of 2h counts.
+	started time.Time
+}
 
 // RequestError means that the request cannot be planned on this cluster.
 type RequestError struct{ error }
@@ -145,11 +150,15 @@ func (r *Proposer) checked(ctx context.Context, snapshot *cluster.Snapshot, step
 	if err != nil {
 		return nil, RequestError{err}
 	}
+	if chosen.ParallelPools > 1 {
+		steps = steps.InParallel(chosen.ParallelPools, snapshot.Pools)
+	}
 	proposal := &Proposal{
 		Plan: steps, Settings: chosen, Last: last, cluster: snapshot.Cluster.ID, pools: snapshot.Pools,
 		Report:    r.checkWithDryRuns(ctx, snapshot, steps, rules),
 		PeakNodes: steps.PeakNodes(snapshot.Pools),
 	}
+	r.estimateWhole(proposal, snapshot, rules)
 	if err := proposal.newRecord(r.clock.Now()).CheckSize(proposal.movedAtOnce()); err != nil {
 		return nil, RequestError{err}
 	}
@@ -162,10 +171,12 @@ func (r *Proposer) resumption(last *journal.Record, snapshot *cluster.Snapshot) 
 	if last.Plan.Request.Command == plan.Rollback {
 		choices = choices.ForRollback()
 	}
-	return &Proposal{
+	proposal := &Proposal{
 		Plan: last.Plan, Settings: choices.Over(last.Settings), Resumes: true, Last: last,
 		cluster: snapshot.Cluster.ID, pools: snapshot.Pools, PeakNodes: last.PeakNodes,
 	}
+	r.estimateRest(proposal)
+	return proposal
 }
 
 // ProposeResume proposes to carry on with the unfinished run, if there is one. It writes nothing.

@@ -65,7 +65,7 @@ type Rotator struct{ *Proposer }
 
 // New returns a Rotator. It contacts nothing yet.
 func New(config Config) *Rotator {
-	return &Rotator{&Proposer{newConnection(config, clock.RealClock{})}}
+	return &Rotator{&Proposer{connection: newConnection(config, clock.RealClock{}), started: time.Now()}}
 }
 
 // Run carries out a proposal that is pending and not blocked. After an error,
@@ -115,6 +115,7 @@ func (r *Rotator) newExecutor(ctx context.Context, proposal *Proposal) (*executo
 		journal: journal.Open(r.connection, r.clock, record, r.config.Identity, chosen),
 		rules:   rules, stopBeforeDelete: r.config.StopBeforeDelete, passPause: proposal.passPause,
 	}
+	x.deadline = chosen.Deadline.From(r.started)
 	if chosen.Verifies {
 		x.verify = r.config.Verify
 	}

@@ -28,22 +28,25 @@ var stepExecutors = map[plan.Kind]func(*executor, context.Context, step) error{
 	plan.MigrateCluster: (*executor).migrate,
 }
 
-func (x *executor) stepAt(index int) step { return step{x.record().Plan.Steps[index], index} }
+func (x *executor) stepAt(index int) step { return step{x.record().Progress().Remaining(index), index} }
 
 // runStep carries out one step and records that it is done.
 func (x *executor) runStep(ctx context.Context, index int) error {
 	s := x.stepAt(index)
-	event := Event{Type: StepStarted, Step: index + 1, Steps: len(x.record().Plan.Steps), Message: s.Description}
+	event := Event{Type: StepStarted, Step: index + 1, Steps: len(x.record().Plan.Steps), Message: s.Description, Left: x.left, LeftAfter: x.leftAfter}
 	x.reporter(event)
+	recordTime := x.timeStep(s)
 	x.journal.StartStep(index)
 	if err := stepExecutors[s.Kind](x, ctx, s); err != nil {
+		x.reporter(Event{Type: StepFailed, Step: event.Step})
 		return err
 	}
+	recordTime()
 	x.journal.FinishStep(index)
 	if err := x.journal.Save(ctx); err != nil {
 		return err
 	}
-	event.Type = StepDone
+	event.Type, event.Left = StepDone, 0
 	x.reporter(event)
 	return nil
 }

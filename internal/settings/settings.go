@@ -27,6 +27,10 @@ type Settings struct {
 	Verifies  bool   `json:"verifies,omitempty"`
 	VerifyCmd string `json:"-"`
 
+	ParallelPools int `json:"parallelPools"`
+	// Deadline belongs to one maintenance window, so it is never stored.
+	Deadline Deadline `json:"-"`
+
 	LeaseDuration time.Duration `json:"-"`
 }
 
@@ -75,6 +79,16 @@ var table = []setting{
 		Flag:  Flag{Name: "move-timeout", Help: "stop after this `TIME` without progress"},
 		field: func(s *Settings) *time.Duration { return &s.MoveTimeout },
 		bind:  (*pflag.FlagSet).DurationVar, byDefault: 30 * time.Minute, clean: atLeast(time.Nanosecond, "must be above 0, as in 30m"),
+	},
+	row[int]{
+		Flag:  Flag{Name: "parallel-pools", Help: "change up to `N` User pools at once"},
+		field: func(s *Settings) *int { return &s.ParallelPools },
+		bind:  (*pflag.FlagSet).IntVar, byDefault: 1, ifNotStored: 1, clean: atLeast(1, "must be at least 1"),
+	},
+	row[Deadline]{
+		Flag:  Flag{Name: "deadline", Help: "change only the pools that can finish by this `TIME`, as 2h or 2030-01-31T04:00:00+01:00"},
+		field: func(s *Settings) *Deadline { return &s.Deadline },
+		bind:  deadlineVar, clean: cleanDeadline, forwardOnly: true,
 	},
 	row[time.Duration]{
 		Flag:  Flag{Name: "soak", Help: "`TIME` to wait before each delete"},

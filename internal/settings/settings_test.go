@@ -110,16 +110,21 @@ func TestTheDefaultsAreValidAndNoSettingsAreNot(t *testing.T) {
 
 func TestABadValueIsNamed(t *testing.T) {
 	for flag, want := range map[string]string{
-		"--jobs=kill":          `--jobs cannot be "kill": use wait or evict`,
-		"--max-in-flight=0":    "--max-in-flight must be at least 1",
-		"--move-timeout=0":     "--move-timeout must be above 0",
-		"--fail-on= ,":         "--fail-on is empty",
-		"--soak=-1s":           "--soak cannot be negative",
-		"--lease-duration=2h":  "--lease-duration must be from 1s to 1h",
-		"--wait-for=a in (":    `--wait-for "a in (" is not a label selector`,
-		"--allow=quota=":       "write ID, ID=NAME or",
-		"--allow=quota=a/b/c":  "write ID, ID=NAME or",
-		"--allow=downtime=/db": "write ID, ID=NAME or",
+		"--jobs=kill":                    `--jobs cannot be "kill": use wait or evict`,
+		"--max-in-flight=0":              "--max-in-flight must be at least 1",
+		"--move-timeout=0":               "--move-timeout must be above 0",
+		"--fail-on= ,":                   "--fail-on is empty",
+		"--parallel-pools=0":             "--parallel-pools must be at least 1",
+		"--deadline=0s":                  "--deadline must be above 0",
+		"--deadline=2":                   "use a duration such as 2h",
+		"--deadline=04:00":               "a date and time with its offset",
+		"--deadline=2030-01-31T04:00:00": "a date and time with its offset",
+		"--soak=-1s":                     "--soak cannot be negative",
+		"--lease-duration=2h":            "--lease-duration must be from 1s to 1h",
+		"--wait-for=a in (":              `--wait-for "a in (" is not a label selector`,
+		"--allow=quota=":                 "write ID, ID=NAME or",
+		"--allow=quota=a/b/c":            "write ID, ID=NAME or",
+		"--allow=downtime=/db":           "write ID, ID=NAME or",
 	} {
 		if _, err := choose(t, FromFlag, flag); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", flag, err, want)

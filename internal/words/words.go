@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 )
 
 // Counted is a number with a noun whose plural ends in s.
@@ -32,4 +33,20 @@ func ForShell(text string) string {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// Duration rounds a length of time as a person would say it: 40 s, 3 min 20 s, 25 min, 2 h 5 min.
+func Duration(d time.Duration) string {
+	large, small, largeUnit, smallUnit := time.Minute, time.Second, "min", "s"
+	if d >= 10*time.Minute {
+		large, small, largeUnit, smallUnit = time.Hour, time.Minute, "h", "min"
+	}
+	switch d = max(d.Round(small), time.Second); {
+	case d < large:
+		return fmt.Sprintf("%d %s", d/small, smallUnit)
+	case d%large == 0:
+		return fmt.Sprintf("%d %s", d/large, largeUnit)
+	default:
+		return fmt.Sprintf("%d %s %d %s", d/large, largeUnit, d%large/small, smallUnit)
+	}
 }

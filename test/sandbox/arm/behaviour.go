@@ -10,6 +10,8 @@ import (
 type Behaviour struct {
 	// OperationDuration is how long an operation waits before it acts: 100 ms by default.
 	OperationDuration time.Duration
+	// Durations replaces it for some kinds of write.
+	Durations map[Write]time.Duration
 	// DrainTimeout bounds a drain by AKS: a minute by default.
 	DrainTimeout time.Duration
 	// RetryAfter is sent verbatim, in seconds, with operations and their polls. Empty sends none.
@@ -77,7 +79,10 @@ func (s *Server) currentBehaviour() Behaviour {
 	return s.behaviour
 }
 
-func (b Behaviour) operationDuration() time.Duration {
+func (b Behaviour) operationDuration(request *Request) time.Duration {
+	if request != nil && b.Durations[request.Write] > 0 {
+		return b.Durations[request.Write]
+	}
 	return cmp.Or(b.OperationDuration, 100*time.Millisecond)
 }
 

@@ -66,7 +66,7 @@ func (s *Server) start(target *resource, state string, request *Request, work fu
 			s.fire(stage, event)
 		}
 	}
-	fault, duration := s.operationFault(request), s.behaviour.operationDuration()
+	fault, duration := s.operationFault(request), s.behaviour.operationDuration(request)
 	s.workers.Go(func() {
 		defer close(op.done)
 		defer cancel(nil)

@@ -1,0 +1,229 @@
+package estimate
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/plan"
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+// Forecast is what the plan says about one workload.
+type Forecast struct {
+	Method workload.Method
+	workload.Promise
+}
+
+// Limits are the settings that pace a drain.
+type Limits struct{ MaxInFlight, MaxDown int }
+
+// Pods knows which pods each step of a plan moves, and how fast they can go.
+type Pods struct {
+	plan      *plan.Plan
+	limits    Limits
+	workloads []*timedWorkload
+	// moved has the pods that each step takes off its nodes, by the step's index.
+	moved map[int]podCounts
+}
+
+type podCounts map[*timedWorkload]int
+
+func (c podCounts) add(other podCounts) {
+	for w, count := range other {
+		c[w] += count
+	}
+}
+
+func (c podCounts) anyPending() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(c)), func(w *timedWorkload) bool { return w.Pending })
+}
+
+// timedWorkload is a workload that the plan moves.
+type timedWorkload struct {
+	Forecast
+	key workload.Key
+	// start runs from a replacement's creation until the drain counts it.
+	start time.Duration
+	// stopsFirst is set when a replacement cannot start until the old pod has gone.
+	stopsFirst bool
+	// atOnce is how many of its pods can move at the same time. With a pdb, it shares that with the others that it selects.
+	atOnce int
+	pdb    *policyv1.PodDisruptionBudget
+	// steps are the indexes of those that move it.
+	steps []int
+}
+
+// round is how long one pod takes to move.
+func (w *timedWorkload) round() time.Duration {
+	if w.stopsFirst {
+		return stopTime + w.start
+	}
+	return w.start
+}
+
+// NewPods follows the pods of the forecast workloads through the plan. It takes them to land on the pool that is meant for them.
+func NewPods(objects *cluster.Objects, p *plan.Plan, forecasts map[workload.Key]Forecast, limits Limits) *Pods {
+	pods := &Pods{plan: p, limits: limits, moved: map[int]podCounts{}}
+	index := workload.NewIndex(objects)
+	poolOf, nodes := map[string]string{}, map[string]int{}
+	for _, node := range objects.Nodes {
+		poolOf[node.Name] = cluster.PoolOf(node)
+		nodes[cluster.PoolOf(node)]++
+	}
+	usual := typical(startTimes(objects.Pods), defaultStartTime)
+	byPool := map[string]podCounts{}
+	for _, w := range index.Workloads() {
+		forecast, moves := forecasts[w.Key]
+		if !moves {
+			continue
+		}
+		timed := timeWorkload(index, w, forecast, usual)
+		pods.workloads = append(pods.workloads, timed)
+		for _, pod := range w.Pods {
+			if name := poolOf[pod.Spec.NodeName]; pod.DeletionTimestamp == nil {
+				countsOf(byPool, name)[timed]++
+			}
+		}
+	}
+	for i, step := range p.Steps {
+		if !step.Drains() && !step.DrainedByAKS() {
+			continue
+		}
+		pods.moved[i] = leaving(step, byPool[step.Pool], nodes[step.Pool])
+		for w := range pods.moved[i] {
+			w.steps = append(w.steps, i)
+		}
+		if step.EmptiesPool() {
+			delete(byPool, step.Pool)
+			countsOf(byPool, step.To).add(pods.moved[i])
+		}
+	}
+	return pods
+}
+
+func countsOf(byPool map[string]podCounts, name string) podCounts {
+	if byPool[name] == nil {
+		byPool[name] = podCounts{}
+	}
+	return byPool[name]
+}
+
+// leaving picks the pods that a step moves out of those on its pool.
+func leaving(step plan.Step, on podCounts, nodes int) podCounts {
+	moved := maps.Clone(on)
+	for w, count := range moved {
+		switch {
+		case step.MovesOnlySystemPods() && w.key.Namespace != metav1.NamespaceSystem:
+			delete(moved, w)
+		case step.ScalesIn():
+			moved[w] = divideUp(count*max(nodes-step.Count, 1), max(nodes, 1))
+		}
+	}
+	return moved
+}
+
+func timeWorkload(index *workload.Index, w *workload.Workload, forecast Forecast, usualStart time.Duration) *timedWorkload {
+	timed := &timedWorkload{Forecast: forecast, key: w.Key, start: typical(startTimes(w.Pods), usualStart), atOnce: 1}
+	if w.Deployment != nil {
+		timed.start += time.Duration(w.Deployment.Spec.MinReadySeconds) * time.Second
+	}
+	switch forecast.Method {
+	case workload.Evict, workload.WithNode, workload.Blocked:
+		pdbs := index.PDBsOf(w.Pods[0])
+		timed.stopsFirst, timed.atOnce = !w.Stateless, max(1, w.Desired-w.Floor(len(pdbs) > 0))
+		if len(pdbs) > 0 {
+			timed.pdb = pdbs[0]
+		}
+	case workload.Operator:
+		timed.stopsFirst = true
+	case workload.Restart, workload.Wait:
+	}
+	return timed
+}
+
+// Drains gives the time of each step in which aksrotate moves pods.
+func (p *Pods) Drains() map[int]DrainTime {
+	drains := map[int]DrainTime{}
+	for i, step := range p.plan.Steps {
+		if !step.Drains() {
+			continue
+		}
+		together := podCounts{}
+		for member, end := p.plan.GroupAt(i); member < end; member++ {
+			together.add(p.moved[member])
+		}
+		drains[i] = DrainTime{Alone: p.inBatches(p.moved[i], step.Batches()), Together: p.inBatches(together, step.Batches()), LeavesPending: p.moved[i].anyPending()}
+	}
+	return drains
+}
+
+// inBatches spreads each workload's pods evenly over the batches, and small workloads over different ones.
+func (p *Pods) inBatches(moved podCounts, count int) time.Duration {
+	split, next := make([]podCounts, count), 0
+	for i := range split {
+		split[i] = podCounts{}
+	}
+	for _, w := range p.workloads {
+		for range moved[w] {
+			split[next%count][w]++
+			next++
+		}
+	}
+	var total time.Duration
+	for _, batch := range split {
+		total += p.drain(batch)
+	}
+	return total
+}
+
+// drain is the time of one drain, in which workloads move side by side. That is the longest of:
+// one workload's pods in turn, one PDB's, all pods within --max-in-flight, and the outages within --max-down.
+func (p *Pods) drain(moved podCounts) time.Duration {
+	var longest, canary, podTime, outages time.Duration
+	byPDB := map[*policyv1.PodDisruptionBudget]time.Duration{}
+	for w, count := range moved {
+		if w.Method == workload.Wait || w.Pending {
+			continue
+		}
+		if chain := time.Duration(divideUp(count, w.atOnce)) * w.round(); w.Down {
+			outages += chain
+			longest = max(longest, chain)
+		} else {
+			longest, canary = max(longest, chain), max(canary, w.round())
+		}
+		podTime += time.Duration(count) * w.round()
+		if w.pdb != nil {
+			allowed := max(1, int(w.pdb.Status.ExpectedPods-w.pdb.Status.DesiredHealthy))
+			byPDB[w.pdb] += time.Duration(count) * w.round() / time.Duration(allowed)
+			longest = max(longest, byPDB[w.pdb], time.Duration(divideUp(count, allowed))*w.round())
+		}
+	}
+	if len(moved) == 0 {
+		return 0
+	}
+	// The first three workloads go on as soon as their own first pod is up. All others wait for those.
+	if len(moved) <= canaryWorkloads && outages == 0 {
+		canary = 0
+	}
+	rest := max(podTime/time.Duration(max(1, p.limits.MaxInFlight)), outages/time.Duration(max(1, p.limits.MaxDown)), min(longest, canary))
+	return max(longest, canary+rest, stopTime)
+}
+
+const canaryWorkloads = 3
+
+func divideUp(a, b int) int { return (a + b - 1) / b }
+
+func (p *Pods) waits() []workload.Key {
+	var keys []workload.Key
+	for _, w := range p.workloads {
+		if w.Method == workload.Wait && slices.ContainsFunc(w.steps, func(i int) bool { return p.plan.Steps[i].Drains() }) {
+			keys = append(keys, w.key)
+		}
+	}
+	return keys
+}

@@ -1,0 +1,47 @@
+package estimate
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	// stopTime is not recorded anywhere. Most containers exit as soon as they get SIGTERM.
+	stopTime = time.Second
+	// defaultStartTime is for a cluster in which no pod shows a plausible one.
+	defaultStartTime = 30 * time.Second
+	longestPlausible = 15 * time.Minute
+)
+
+// startTimes has, for each Ready pod, the time from its creation until it was Ready. The Ready
+// condition dates from its last change, so a pod that has ever been unready since shows far too much.
+func startTimes(pods []*corev1.Pod) []time.Duration {
+	var times []time.Duration
+	for _, pod := range pods {
+		for _, condition := range pod.Status.Conditions {
+			took := condition.LastTransitionTime.Sub(pod.CreationTimestamp.Time)
+			if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue && took >= 0 && took <= longestPlausible {
+				times = append(times, took)
+			}
+		}
+	}
+	return times
+}
+
+// typical leaves out the times far above the median. It takes the mean of the rest, as
+// timestamps are in whole seconds and a median would be up to one of them off.
+func typical(times []time.Duration, otherwise time.Duration) time.Duration {
+	if len(times) == 0 {
+		return otherwise
+	}
+	times = slices.Sorted(slices.Values(times))
+	limit := 2*times[(len(times)-1)/2] + time.Second
+	times = slices.DeleteFunc(times, func(took time.Duration) bool { return took > limit })
+	var sum time.Duration
+	for _, took := range times {
+		sum += took
+	}
+	return sum / time.Duration(len(times))
+}

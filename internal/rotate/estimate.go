@@ -1,0 +1,72 @@
+package rotate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/estimate"
+	"github.com/aksrotate/aksrotate/internal/journal"
+	"github.com/aksrotate/aksrotate/internal/plan"
+	"github.com/aksrotate/aksrotate/internal/preflight"
+	"github.com/aksrotate/aksrotate/internal/settings"
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+func modelOf(record *journal.Record, chosen settings.Settings) estimate.Model {
+	return estimate.Model{Plan: record.Plan, Basis: record.Basis, History: record.History, Soak: chosen.Soak, ParallelPools: chosen.ParallelPools}
+}
+
+// estimateWhole adds the estimate to a checked proposal that has not begun.
+func (r *Proposer) estimateWhole(p *Proposal, snapshot *cluster.Snapshot, rules workload.Rules) {
+	if len(p.Plan.Steps) == 0 {
+		return
+	}
+	promises, forecasts := p.Report.Promises(), map[workload.Key]estimate.Forecast{}
+	for _, forecast := range p.Report.Forecasts {
+		forecasts[forecast.Key] = estimate.Forecast{Method: workload.Method(forecast.Method), Promise: promises[forecast.Key]}
+	}
+	pods := estimate.NewPods(&snapshot.Objects, p.Plan, forecasts, estimate.Limits{MaxInFlight: p.Settings.MaxInFlight})
+	p.basis = estimate.Basis{Drains: pods.Drains(), AnyOrder: preflight.FitsInAnyOrder(snapshot, p.Plan, rules)}
+	model := modelOf(p.newRecord(r.clock.Now()), p.Settings)
+	p.Estimate = new(model.Whole(pods, snapshot.Pools))
+	r.fitDeadline(p, model, plan.Progress{Plan: p.Plan})
+}
+
+// estimateRest adds the estimate to a proposal that carries on with the last run.
+func (r *Proposer) estimateRest(p *Proposal) {
+	model := modelOf(p.Last, p.Settings)
+	p.Estimate = new(model.From(p.Last.Progress()))
+	r.fitDeadline(p, model, p.Last.Progress())
+}
+
+func (r *Proposer) fitDeadline(p *Proposal, model estimate.Model, progress plan.Progress) {
+	deadline := p.Settings.Deadline.From(r.started)
+	if deadline.IsZero() {
+		return
+	}
+	window := model.Fit(progress, deadline.Sub(r.clock.Now()), nil)
+	p.Estimate.Deadline, p.Estimate.Window = deadline, &window
+	if len(window.Changed) == 0 && len(window.Postponed) > 0 {
+		p.Report.MissDeadline(p.cluster, window.Available, window.Shortest)
+	}
+}
+
+// timeStep returns a function that records how long Azure took for a step, for later estimates.
+// That says nothing if the step also moves pods, began in an earlier process, or waited for its turn.
+func (x *executor) timeStep(s step) (record func()) {
+	before, started := x.record(), x.clock.Now()
+	resumed := slices.Contains(before.Started, s.index) || before.FromFormat1 && before.Step == s.index
+	return func() {
+		if s.Drains() || resumed || x.drains != nil && x.turns.oneAtATime() {
+			return
+		}
+		for operation, times := range before.Plan.Operations(s.Step) {
+			took := x.clock.Since(started)
+			if operation == plan.RemoveNodes {
+				took -= before.Settings.Soak
+			}
+			x.journal.RecordOperation(operation, max(0, took)/time.Duration(times))
+		}
+	}
+}

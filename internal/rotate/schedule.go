@@ -1,0 +1,98 @@
+package rotate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aksrotate/aksrotate/internal/journal"
+	"github.com/aksrotate/aksrotate/internal/plan"
+	"github.com/aksrotate/aksrotate/internal/words"
+)
+
+// ErrDeadline stops a run whose remaining pools would not finish in time.
+var ErrDeadline = errors.New("would not finish before --deadline")
+
+// runSteps takes the steps group by group. It passes over the pools that would not finish before the
+// deadline. Once a step has failed, it takes the other pools only as far as where they can wait.
+func (x *executor) runSteps(ctx context.Context) error {
+	var held []string
+	var failure error
+	for {
+		var group []int
+		if group, held = x.nextGroup(held, failure != nil); len(group) == 0 {
+			break
+		}
+		for i, err := range x.runGroup(ctx, group) {
+			if err == nil {
+				continue
+			}
+			if ctx.Err() != nil || errors.Is(err, journal.ErrLost) {
+				return err
+			}
+			held = append(held, x.stepAt(group[i]).Target)
+			failure = x.noteFailure(failure, err)
+		}
+	}
+	if failure != nil || len(held) == 0 {
+		return failure
+	}
+	return x.stopForDeadline(ctx)
+}
+
+// nextGroup returns the steps to run now, and adds to the held targets those that are to stay as they are.
+func (x *executor) nextGroup(held []string, failed bool) (group []int, nowHeld []string) {
+	record := x.record()
+	model, progress := modelOf(record, record.Settings), record.Progress()
+	if failed {
+		for _, target := range progress.Unfinished() {
+			if !slices.Contains(held, target) && (progress.Untouched(target) || model.CanWait(progress, target)) {
+				held = append(held, target)
+			}
+		}
+	}
+	available := time.Duration(math.MaxInt64)
+	if !x.deadline.IsZero() {
+		available = x.deadline.Sub(x.clock.Now())
+	}
+	group, held = model.Next(progress, available, held)
+	x.left = model.Fit(progress, available, held).Used
+	x.leftAfter = max(0, x.left-model.Duration(group...))
+	if failed && len(group) > 0 {
+		x.progress("Bringing the other pools to a safe stop, in about %s", words.Duration(x.left))
+	}
+	return group, held
+}
+
+// noteFailure returns the failure that the run stops with. Where pools change together, the
+// stop may be minutes away and has only one cause, so each failure is also reported at once.
+func (x *executor) noteFailure(earlier, err error) error {
+	if x.record().Plan.MostAtOnce() > 1 && !errors.Is(err, ErrPaused) {
+		x.warn("%v", err)
+	}
+	if earlier == nil || errors.Is(earlier, ErrPaused) {
+		return err
+	}
+	return earlier
+}
+
+// stopForDeadline takes the run's taints off the pools that it postpones, as they may wait for days.
+func (x *executor) stopForDeadline(ctx context.Context) error {
+	record := x.record()
+	progress := record.Progress()
+	for _, name := range progress.Avoided() {
+		if err := x.release(ctx, step{Step: plan.Step{Pool: name}}); err != nil {
+			return err
+		}
+	}
+	unfinished, noun := progress.Unfinished(), "pool"
+	if len(unfinished) > 1 {
+		noun = "pools"
+	}
+	return fmt.Errorf("%s %s %w, and can safely wait: the same command carries on, and needs about %s",
+		noun, strings.Join(unfinished, ", "), ErrDeadline, words.Duration(modelOf(record, record.Settings).Remaining(progress, unfinished)))
+}
