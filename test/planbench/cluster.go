@@ -70,7 +70,7 @@ func populate(ctx context.Context, s *sandbox.Sandbox) error {
 type service struct {
 	deployment appsv1.Deployment
 	replicaSet appsv1.ReplicaSet
-	pdb     policyv1.PodDisruptionBudget
+	pdb        policyv1.PodDisruptionBudget
 	pod        corev1.Pod
 }
 
