@@ -1,13 +1,10 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +17,7 @@ import (
 
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/settings"
+	"github.com/aksrotate/aksrotate/internal/yamlfile"
 )
 
 // readConfig returns the config file's settings, each as a list of text. After an error it has those that could be read.
@@ -46,46 +44,44 @@ func (a *app) readConfig(root *cobra.Command) (*viper.Viper, error) {
 
 // decodeConfig keeps each value as it is written. Viper's own decoder would turn an API version into a time, and a name of 010 into 8.
 func decodeConfig(text []byte, names []string, into *viper.Viper) error {
-	nodes := map[string]yaml.Node{}
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document map[string]yaml.Node
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return fmt.Errorf("write each setting once, as NAME: VALUE: %w", err)
-		}
-		if len(nodes) > 0 && len(document) > 0 {
-			return errors.New("it holds several YAML documents: remove the --- between them")
-		}
-		maps.Copy(nodes, document)
+	root, err := yamlfile.Parse(text)
+	switch {
+	case errors.Is(err, yamlfile.ErrEmpty):
+		return nil
+	case err != nil:
+		return err
+	case root.Kind != yaml.MappingNode:
+		return yamlfile.At(root, errors.New("write each setting as NAME: VALUE"))
 	}
-	var problems []error
-	for _, key := range slices.Sorted(maps.Keys(nodes)) {
-		node, name := nodes[key], strings.ToLower(key)
-		values, isText := textsOf(&node)
-		switch {
+	var file yamlfile.Reader
+	for _, f := range file.Fields(root, true) {
+		name := strings.ToLower(f.Key.Value)
+		switch values, isText := textsOf(f.Value); {
 		case !slices.Contains(names, name):
-			problems = append(problems, unknownSetting(key, names))
-		case into.IsSet(name):
-			problems = append(problems, fmt.Errorf("%q is given twice", name))
+			file.Fail(f.Key, "%v", unknownSetting(f.Key.Value, names))
 		case !isText:
-			problems = append(problems, fmt.Errorf("line %d: %s must be text or a list of text", node.Line, key))
-		case node.ShortTag() != "!!null":
+			file.Fail(f.Value, "%s must be text or a list of text", f.Key.Value)
+		case !yamlfile.IsNull(f.Value):
 			into.Set(name, values)
 		}
 	}
-	return errors.Join(problems...)
+	return file.Err()
 }
 
 func textsOf(node *yaml.Node) (values []string, isText bool) {
-	if node.Decode(&values) == nil {
-		return values, true
+	items := []*yaml.Node{node}
+	if node.Kind == yaml.SequenceNode {
+		items = node.Content
 	}
-	var value string
-	err := node.Decode(&value)
-	return []string{value}, err == nil
+	values = []string{}
+	for _, item := range items {
+		if item = yamlfile.Resolve(item); item.Kind != yaml.ScalarNode {
+			return nil, false
+		} else if !yamlfile.IsNull(item) {
+			values = append(values, item.Value)
+		}
+	}
+	return values, true
 }
 
 func unknownSetting(key string, names []string) error {

@@ -104,20 +104,24 @@ func TestAVersion1ConfigFileIsReadAsWrittenHoweverItIsSaved(t *testing.T) {
 
 func TestAMistakeInTheConfigFileIsNamed(t *testing.T) {
 	for config, want := range map[string]string{
-		"resource_group: a":           `did you mean "resource-group"?`,
-		"yes: true":                   `"yes" is not a setting`,
-		"allow: [quota]":              `"allow" is not a setting`,
-		"node-vm-size: Standard_D2s":  `"node-vm-size" is not a setting`,
-		"pool: apps":                  `"pool" is not a setting`,
-		"soak: 30":                    "such as 90s or 30m",
-		"admin: maybe":                "true or false",
-		"cluster-name: [a, b]":        "one value, not a list",
-		"cluster-name: {a: b}":        "line 1: cluster-name must be text",
-		"soak: 1s\nsoak: 2s":          "already defined",
-		"soak: 1s\nSOAK: 2s":          "given twice",
-		"soak: 1s\n---\njobs: evict":  "several YAML documents",
-		"cluster-name=shop":           "NAME: VALUE",
-		strings.Repeat("#\n", 600000): "limit of 1 MiB",
+		"resource_group: a":                          `did you mean "resource-group"?`,
+		"yes: true":                                  `"yes" is not a setting`,
+		"allow: [quota]":                             `"allow" is not a setting`,
+		"node-vm-size: Standard_D2s":                 `"node-vm-size" is not a setting`,
+		"pool: apps":                                 `"pool" is not a setting`,
+		"soak: 30":                                   "such as 90s or 30m",
+		"admin: maybe":                               "true or false",
+		"cluster-name: [a, b]":                       "one value, not a list",
+		"cluster-name: {a: b}":                       "line 1, column 15: cluster-name must be text",
+		"soak: 1s\nsoak: 2s":                         "given twice: see line 1",
+		"soak: 1s\nSOAK: 2s":                         "given twice",
+		"soak: 1s\n---\njobs: evict":                 "a second document",
+		strings.Repeat("a: 1\n", 3000):               "and 2970 more mistakes",
+		"soak:\n" + strings.Repeat("  a: 1\n", 3000): "soak must be text",
+		strings.Repeat("a: 1\n", 200000):             "more than 50000 keys and values",
+		"soak: &a [*a]":                              "more than 32 levels",
+		"cluster-name=shop":                          "NAME: VALUE",
+		strings.Repeat("#\n", 600000):                "limit of 1 MiB",
 	} {
 		isolate(t, config)
 		_, _, err := parse(t, "rotate")

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/yamlfile"
 )
 
 // ErrUnknownProperty marks a path that no known API version has.
@@ -39,7 +40,7 @@ func memberOf(path string, parent *pool.Schema, key string) (string, *pool.Schem
 	name, member := parent.Member(key)
 	full := strings.TrimPrefix(path+"."+name, ".")
 	if member == nil || key == "" {
-		if near := pool.Nearest(key, slices.Sorted(maps.Keys(parent.Members))); near != "" {
+		if near := nearestMember(parent, key); near != "" {
 			return "", nil, fmt.Errorf("%w %q: did you mean %q?", ErrUnknownProperty, full, near)
 		}
 		return "", nil, fmt.Errorf("%w %q", ErrUnknownProperty, full)
@@ -48,6 +49,31 @@ func memberOf(path string, parent *pool.Schema, key string) (string, *pool.Schem
 		return "", nil, fmt.Errorf("%s is set by Azure and cannot be changed here", full)
 	}
 	return full, member, nil
+}
+
+func nearestMember(parent *pool.Schema, key string) string {
+	return pool.Nearest(key, slices.Sorted(maps.Keys(parent.Members)))
+}
+
+func isPath(path string) bool {
+	keys := pool.SplitPath(path)
+	return len(keys) <= yamlfile.MaxDepth && !slices.Contains(keys, "")
+}
+
+// CheckDepth refuses a JSON value that is nested more deeply than a pools file may be.
+func CheckDepth(value any) error {
+	if deeperThan(yamlfile.MaxDepth, value) {
+		return fmt.Errorf("the value is nested more than %d levels deep", yamlfile.MaxDepth)
+	}
+	return nil
+}
+
+func deeperThan(levels int, value any) bool {
+	children, _ := value.([]any)
+	if object, isObject := value.(map[string]any); isObject {
+		children = slices.Collect(maps.Values(object))
+	}
+	return levels == 0 || slices.ContainsFunc(children, func(child any) bool { return deeperThan(levels-1, child) })
 }
 
 func editsAt(path string, s *pool.Schema, value any) ([]pool.Edit, error) {

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/yamlfile"
 )
 
 // The keys of a pools file that are not ARM's.
@@ -25,23 +26,20 @@ const (
 	anchorPrefix = "x-"
 )
 
-// ParseFile reads a pools file, in YAML or JSON. The requests are sorted by pool
-// name. The error has every mistake in the file, each with its line and column.
+// ParseFile reads a pools file, or what az prints about pools, in YAML or JSON. The requests
+// are sorted by pool name. The error lists the mistakes, each with its line and column.
 func ParseFile(text []byte) ([]pool.Request, error) {
-	root, err := parseTree(text)
+	root, err := yamlfile.Parse(text)
 	if err != nil {
 		return nil, err
-	}
-	if root.Kind != yaml.MappingNode {
-		return nil, at(root, errors.New(`the file must have a "pools" key with a list of pools: aksrotate export writes an example`))
 	}
 	var d decoder
 	var requests []pool.Request
 	names := map[string]*yaml.Node{}
 	for _, node := range d.poolNodes(root) {
-		requests = append(requests, d.request(resolve(node), names))
+		requests = append(requests, d.request(yamlfile.Resolve(node), names))
 	}
-	if err := d.err(); err != nil {
+	if err := d.Err(); err != nil {
 		return nil, err
 	}
 	if len(requests) == 0 {
@@ -52,16 +50,23 @@ func ParseFile(text []byte) ([]pool.Request, error) {
 }
 
 func (d *decoder) poolNodes(root *yaml.Node) []*yaml.Node {
+	if nodes, fromAz := d.azPools(root); fromAz {
+		return nodes
+	}
+	if root.Kind != yaml.MappingNode {
+		d.Fail(root, `the file must have a "pools" key with a list of pools: aksrotate export writes an example`)
+		return nil
+	}
 	var nodes []*yaml.Node
-	for _, f := range d.fields(root, true) {
-		switch key := strings.ToLower(f.key.Value); {
+	for _, f := range d.Fields(root, true) {
+		switch key := strings.ToLower(f.Key.Value); {
 		case key == keySchema || strings.HasPrefix(key, anchorPrefix):
 		case key != keyPools:
-			d.fail(f.key, "unknown key %q: the top of the file has only %q", f.key.Value, keyPools)
-		case f.value.Kind == yaml.SequenceNode:
-			nodes = f.value.Content
-		case !isNull(f.value):
-			d.fail(f.value, `%s must be a list: start each pool with "- name: NAME"`, keyPools)
+			d.Fail(f.Key, "unknown key %q: the top of the file has only %q", f.Key.Value, keyPools)
+		case f.Value.Kind == yaml.SequenceNode:
+			nodes = f.Value.Content
+		case !yamlfile.IsNull(f.Value):
+			d.Fail(f.Value, `%s must be a list: start each pool with "- name: NAME"`, keyPools)
 		}
 	}
 	return nodes
@@ -70,14 +75,17 @@ func (d *decoder) poolNodes(root *yaml.Node) []*yaml.Node {
 // request reads one pool. names has the pool names that the file has used so far.
 func (d *decoder) request(node *yaml.Node, names map[string]*yaml.Node) pool.Request {
 	if node.Kind != yaml.MappingNode {
-		d.fail(node, "a pool must be an object with a name")
+		d.Fail(node, "a pool must be an object with a name")
 		return pool.Request{}
 	}
+	if isFromAzure(node) {
+		node = d.writableMembers(node)
+	}
 	var request pool.Request
-	var properties []field
+	var properties []yamlfile.Field
 	var newer *yaml.Node
-	for _, f := range d.fields(node, true) {
-		switch key := f.key.Value; {
+	for _, f := range d.Fields(node, true) {
+		switch key := f.Key.Value; {
 		case strings.EqualFold(key, keyName):
 			request.Pool = d.uniqueName(f, names)
 		case strings.EqualFold(key, keyNewName):
@@ -85,16 +93,16 @@ func (d *decoder) request(node *yaml.Node, names map[string]*yaml.Node) pool.Req
 		case strings.EqualFold(key, keyTempName):
 			request.TempName = d.name(f)
 		case strings.EqualFold(key, keyNewer):
-			newer = f.value
+			newer = f.Value
 		default:
 			properties = append(properties, f)
 		}
 	}
 	if request.Pool == "" {
-		d.fail(node, "the pool has no name")
+		d.Fail(node, "the pool has no name")
 	}
 	request.Edits = d.memberEdits("", pool.RootSchema(), properties)
-	if newer != nil && !isNull(newer) {
+	if newer != nil && !yamlfile.IsNull(newer) {
 		request.Edits = append(request.Edits, d.newerEdits(newer, request)...)
 	}
 	// A pool that has been renamed must not come back under its old name.
@@ -103,44 +111,44 @@ func (d *decoder) request(node *yaml.Node, names map[string]*yaml.Node) pool.Req
 	return withInitialCount(request)
 }
 
-func (d *decoder) name(f field) string {
-	if isNull(f.value) {
+func (d *decoder) name(f yamlfile.Field) string {
+	if yamlfile.IsNull(f.Value) {
 		return ""
 	}
-	name := strings.ToLower(strings.TrimSpace(f.value.Value))
+	name := strings.ToLower(strings.TrimSpace(f.Value.Value))
 	if !pool.NamePattern.MatchString(name) {
-		d.fail(f.value, "%s: %w", f.key.Value, pool.CheckName(name, false))
+		d.Fail(f.Value, "%s: %v", f.Key.Value, pool.CheckName(name, false))
 	}
 	return name
 }
 
-func (d *decoder) uniqueName(f field, names map[string]*yaml.Node) string {
+func (d *decoder) uniqueName(f yamlfile.Field, names map[string]*yaml.Node) string {
 	name := d.name(f)
 	if earlier := names[name]; earlier != nil {
-		d.fail(f.value, "the pool name %q is given twice: see line %d", name, earlier.Line)
+		d.Fail(f.Value, "the pool name %q is given twice: see line %d", name, earlier.Line)
 	} else if name != "" {
-		names[name] = f.value
+		names[name] = f.Value
 	}
 	return name
 }
 
 func (d *decoder) newerEdits(node *yaml.Node, checked pool.Request) []pool.Edit {
 	if node.Kind != yaml.MappingNode {
-		d.fail(node, "%s must be a map of ARM paths to values", keyNewer)
+		d.Fail(node, "%s must be a map of ARM paths to values", keyNewer)
 		return nil
 	}
 	var edits []pool.Edit
-	for _, f := range d.fields(node, true) {
-		path := f.key.Value
+	for _, f := range d.Fields(node, true) {
+		path := f.Key.Value
 		switch {
-		case slices.Contains(pool.SplitPath(path), ""):
-			d.fail(f.key, "%q is not an ARM path", path)
+		case !isPath(path):
+			d.Fail(f.Key, "%q is not an ARM path", path)
 		case pool.IsReadOnly(path):
-			d.fail(f.key, "%s is set by Azure and cannot be changed here", path)
+			d.Fail(f.Key, "%s is set by Azure and cannot be changed here", path)
 		case checked.Names(path):
-			d.fail(f.key, "%s is given both inside and outside %s", path, keyNewer)
+			d.Fail(f.Key, "%s is given both inside and outside %s", path, keyNewer)
 		default:
-			edits = append(edits, pool.Edit{Path: path, Value: d.value(f.value, pool.SchemaAt(path))})
+			edits = append(edits, pool.Edit{Path: path, Value: d.value(f.Value, pool.SchemaAt(path))})
 		}
 	}
 	return edits

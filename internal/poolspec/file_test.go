@@ -34,6 +34,7 @@ func TestParseFileValues(t *testing.T) {
 		`orchestratorVersion: 1.30`:                                        `orchestratorVersion="1.30"`,
 		`nodeLabels: {a: yes, b: 010, c: 1e3, d: 2026-01-02, 1.0: True}`:   `nodeLabels={"1.0":"True","a":"yes","b":"010","c":"1e3","d":"2026-01-02"}`,
 		`nodeLabels: {Team: a, team: ""}`:                                  `nodeLabels={"Team":"a","team":""}`,
+		`tags: {a: https://example.com/x, b: it's}`:                        `tags={"a":"https://example.com/x","b":"it's"}`,
 		`availabilityZones: [1, "2"]`:                                      `availabilityZones=["1","2"]`,
 		`count: 010, maxPods: 110.0, osDiskSizeGB: "64"`:                   `count=10 maxPods=110 osDiskSizeGB=64`,
 		`enableFIPS: yes, enableUltraSSD: "False"`:                         `enableFIPS=true enableUltraSSD=false`,
@@ -119,23 +120,27 @@ func TestParseFileRefuses(t *testing.T) {
 		bomb += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
 	}
 	for name, c := range map[string]struct{ text, want string }{
-		"empty":          {"# nothing\n\n", "the file is empty"},
-		"no pools":       {"pools: []", "has no pools"},
-		"a bare list":    {"- name: a", `must have a "pools" key`},
-		"a map of pools": {"pools: {a: {}}", "must be a list"},
-		"a bare name":    {"pools: [a]", "must be an object"},
-		"a bad name":     {"pools: [{name: ../a}]", "not a pool name"},
-		"a taken name":   {"pools: [{name: a}, {name: b, newName: a}]", "given twice"},
-		"two documents":  {"pools: []\n---\npools: []", "line 3, column 1: a second document"},
-		"tabs":           {"pools:\n\t- name: a", "not YAML or JSON: line 2"},
-		"Windows-1252":   {"pools: [{name: a, tags: {by: Zo\xeb}}]", "save the file as UTF-8"},
-		"no-break space": {"pools:\n- name:\u00a0a\n  count: 1", "no-break space"},
-		"a // comment":   {"{\n// ours\n\"pools\": []}", "comments start with #"},
-		"alias bomb":     {bomb, "more than 50000 keys and values"},
-		"text bomb":      {"x-a: &a " + strings.Repeat("x", 1<<19) + "\nx-b: [*a, *a, *a, *a]", "more than 2 MiB"},
-		"alias cycle":    {"pools: &a [*a]", "more than 32 levels"},
-		"deep":           {strings.Repeat("[", 99) + strings.Repeat("]", 99), "more than 32 levels"},
-		"very deep":      {strings.Repeat("[", 1<<20), "max depth"},
+		"empty":                 {"# nothing\n\n", "the file is empty"},
+		"no pools":              {"pools: []", "has no pools"},
+		"a bare list":           {"- name: a", `must have a "pools" key`},
+		"a map of pools":        {"pools: {a: {}}", "must be a list"},
+		"a bare name":           {"pools: [a]", "must be an object"},
+		"a bad name":            {"pools: [{name: ../a}]", "not a pool name"},
+		"a taken name":          {"pools: [{name: a}, {name: b, newName: a}]", "given twice"},
+		"two documents":         {"pools: []\n---\npools: []", "line 3, column 1: a second document"},
+		"tabs":                  {"pools:\n\t- name: a", "not YAML or JSON: line 2"},
+		"Windows-1252":          {"pools: [{name: a, tags: {by: Zo\xeb}}]", "save the file as UTF-8"},
+		"no-break space":        {"pools:\n- name:\u00a0a\n  count: 1", "no-break space"},
+		"a // comment":          {"{\n// ours\n\"pools\": []}", "line 2 looks like a comment"},
+		"a whole cluster":       {`{"id": "/c", "agentPoolProfiles": []}`, "az aks nodepool list"},
+		"a typo in az's output": {`{"id": "/p", "name": "a", "enableFipz": false}`, `did you mean "enableFIPS"`},
+		"a newer az":            {`{"id": "/p", "name": "a", "enableFuture": true}`, `unknown property "enableFuture"`},
+		"an endless path":       {"pools: [{name: a, newerProperties: {" + strings.Repeat("a.", 99) + "a: 1}}]", "not an ARM path"},
+		"alias bomb":            {bomb, "more than 50000 keys and values"},
+		"text bomb":             {"x-a: &a " + strings.Repeat("x", 1<<19) + "\nx-b: [*a, *a, *a, *a]", "more than 2 MiB"},
+		"alias cycle":           {"pools: &a [*a]", "more than 32 levels"},
+		"deep":                  {strings.Repeat("[", 99) + strings.Repeat("]", 99), "more than 32 levels"},
+		"very deep":             {strings.Repeat("[", 1<<20), "max depth"},
 	} {
 		if _, err := poolspec.ParseFile([]byte(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
@@ -144,12 +149,21 @@ func TestParseFileRefuses(t *testing.T) {
 }
 
 func TestKubeletFile(t *testing.T) {
+	const comment, quote = "this looks like a comment: delete it, or start it with #", `a quote is missing or curly: put the text between two plain " characters`
 	property, _ := pool.Lookup(pool.KubeletConfig)
 	for text, want := range map[string]string{
-		"{\r\n\t\"PodMaxPids\": \"99\",\r\n\t\"cpuCfsQuota\": true\r\n}": "kubeletConfig.cpuCfsQuota=true kubeletConfig.podMaxPids=99",
-		`{"podMaxPids": 1, "podMaxPids": 2}`:                             `line 1, column 19: "podMaxPids" is given twice: see line 1`,
-		`{}`:                                                             "the file holds no settings",
-		`[]`:                                                             "the file must hold one JSON object",
+		"{\r\n\t\"PodMaxPids\": \"99\",\r\n\t\"cpuCfsQuota\": true\r\n}":                           "kubeletConfig.cpuCfsQuota=true kubeletConfig.podMaxPids=99",
+		`{"podMaxPids": 1, "podMaxPids": 2}`:                                                       `line 1, column 19: "podMaxPids" is given twice: see line 1`,
+		"{\"allowedUnsafeSysctls\": [\n  \"net.*\",\n  // \"kernel.shm*\",\n  \"kernel.msg*\"\n]}": "line 3, column 3: " + comment,
+		"{\"allowedUnsafeSysctls\": [\n  /* \"kernel.shm*\" */\n]}":                                "line 2, column 3: " + comment,
+		"{\n\"podMaxPids\": 1// more\n}":                                                           "line 2, column 15: " + comment,
+		"{\n// \"podMaxPids\": 1,\n\"cpuCfsQuota\": true}":                                         "line 2, column 1: " + comment,
+		"// podMaxPids: 1\ncpuCfsQuota: true":                                                      "line 1, column 1: " + comment,
+		`{"allowedUnsafeSysctls": [“net.*”]}`:                                                      "line 1, column 27: " + quote,
+		`{"allowedUnsafeSysctls": [net.*"]}`:                                                       "line 1, column 27: " + quote,
+		"{\"cpuCfsQuotaPeriod\": \"a // b\", # ours\n}":                                            `kubeletConfig.cpuCfsQuotaPeriod="a // b"`,
+		`{}`: "the file holds no settings",
+		`[]`: "the file must hold one JSON object",
 	} {
 		edits, err := poolspec.FlagEdits(property, []string{text})
 		got := describeEdits(edits)

@@ -126,6 +126,12 @@ func pathEdits(path string, value any, anyPath bool) ([]pool.Edit, error) {
 	if path == "" {
 		return nil, errors.New("the path is empty: name a property such as kubeletDiskType")
 	}
+	if !isPath(path) {
+		return nil, fmt.Errorf("%q is not an ARM path", path)
+	}
+	if err := CheckDepth(value); err != nil {
+		return nil, err
+	}
 	edits, err := Edits(path, value)
 	if !errors.Is(err, ErrUnknownProperty) {
 		return edits, err

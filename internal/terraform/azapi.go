@@ -102,6 +102,10 @@ func (r *reader) checkBody(res resource) bool {
 		r.problems = append(r.problems, cannotRead(res, "its body has no ARM properties"))
 		return false
 	}
+	if err := poolspec.CheckDepth([]any{propertiesOf(res.Change.Before), propertiesOf(res.Change.After), res.Change.AfterUnknown}); err != nil {
+		r.problems = append(r.problems, fmt.Errorf("%s: %w", res.Address, err))
+		return false
+	}
 	return true
 }
 
