@@ -2,16 +2,13 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/plan"
-	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/poolspec"
 	"github.com/aksrotate/aksrotate/internal/render"
 	"github.com/aksrotate/aksrotate/internal/rotate"
@@ -24,6 +21,8 @@ type rotateOptions struct {
 	capacity capacityOptions
 
 	pool, newName, tempName             string
+	pools, nodes                        []string
+	allPools                            bool
 	hashName, recreate, letAKSRoll      bool
 	poolsFile, terraformPlan, savedPlan string
 }
@@ -50,6 +49,8 @@ stay as they are. If it is stopped or killed, the same command carries on.`
 	command.Example = `  aksrotate rotate --pool default --vm-size Standard_D8s_v5
   aksrotate rotate --pool apps --kubelet-config kubelet.json --batch-size 4
   aksrotate rotate --pool apps --labels team=shop tier=web --yes
+  aksrotate rotate --pools web batch --kubernetes-version control-plane
+  aksrotate rotate --pool apps --nodes aks-apps-31415926-vmss000002
   aksrotate rotate -f pools.yaml`
 	a.addRunFlags(command, &o.run)
 	return command
@@ -59,6 +60,9 @@ func (a *app) newRotation(o *rotateOptions) *cobra.Command {
 	command := &cobra.Command{RunE: func(command *cobra.Command, _ []string) error { return a.runRotation(command, o) }}
 	addFlags(command.Flags(), groupRequest, func(flags *pflag.FlagSet) {
 		flags.StringVarP(&o.pool, "pool", "n", "", "`NAME` of the pool to change (also --name)")
+		flags.StringArrayVar(&o.pools, "pools", nil, "`NAMES` of several pools to change alike, in this order after any System pool")
+		flags.BoolVar(&o.allPools, "all-pools", false, "change every pool alike, System pools first")
+		flags.StringArrayVar(&o.nodes, "nodes", nil, "replace only the nodes of --pool with these `NAMES`")
 		flags.StringVarP(&o.poolsFile, "file", "f", "", "YAML or JSON `FILE` of several pools; - for stdin")
 		flags.StringVar(&o.terraformPlan, "terraform-plan", "", "`FILE` from terraform show -json to take the changes from")
 		flags.StringVar(&o.savedPlan, "plan", "", "`FILE` from aksrotate plan -o json to run exactly")
@@ -70,7 +74,7 @@ func (a *app) newRotation(o *rotateOptions) *cobra.Command {
 	})
 	addPoolFlags(command)
 	o.capacity.addFlags(command)
-	a.completePools(command, &o.run.cluster.azure, "pool")
+	a.completePools(command, &o.run.cluster.azure, "pool", "pools")
 	return command
 }
 
@@ -104,48 +108,6 @@ func (a *app) runRotation(command *cobra.Command, o *rotateOptions) error {
 		}
 	}
 	return a.execute(command, &o.run, named, proposing(request))
-}
-
-func changedAmong(flags *pflag.FlagSet, names ...string) []string {
-	return slices.DeleteFunc(names, func(name string) bool { return !flags.Changed(name) })
-}
-
-func checkRotationFlags(flags *pflag.FlagSet) error {
-	for _, name := range changedAmong(flags, "pool", "file", "terraform-plan", "plan", "new-name", "temp-name") {
-		if isBlank(flags.Lookup(name).Value.String()) {
-			return fmt.Errorf("--%s is empty", name)
-		}
-	}
-	sources := changedAmong(flags, "pool", "file", "terraform-plan", "plan")
-	if len(sources) == 0 {
-		return errors.New("say what to change with --pool, --file, --terraform-plan or --plan")
-	}
-	conflicts := [][]string{sources, changedAmong(flags, "new-name", "hash-name", "temp-name"), changedAmong(flags, "let-aks-roll", "recreate")}
-	if sources[0] != "pool" {
-		others := append(changedPoolFlags(flags), changedAmong(flags, "new-name", "hash-name", "recreate")...)
-		if sources[0] == "plan" {
-			others = append(others, changedAmong(flags, "temp-name", "let-aks-roll", "batch-size", "move-max-count")...)
-		}
-		conflicts = append(conflicts, append(sources[:1:1], others...))
-	}
-	for _, names := range conflicts {
-		if len(names) > 1 {
-			return fmt.Errorf("--%s cannot go with --%s: leave one out", names[0], names[1])
-		}
-	}
-	return nil
-}
-
-func (a *app) fromFlags(request *plan.Request, flags *pflag.FlagSet, o *rotateOptions) error {
-	edits, err := a.poolEdits(flags)
-	if err != nil {
-		return err
-	}
-	if len(edits) == 0 && !o.recreate && o.newName == "" {
-		return errors.New("name a change, such as --vm-size or --node-count, or add --recreate to replace the pool as it is")
-	}
-	request.Pools = []pool.Request{{Pool: poolName(o.pool), Edits: edits, Recreate: o.recreate, NewName: poolName(o.newName), HashName: o.hashName}}
-	return nil
 }
 
 func (a *app) fromPoolsFile(request *plan.Request, path string) error {

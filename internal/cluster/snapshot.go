@@ -106,6 +106,13 @@ type Cluster struct {
 	AuthorizedRanges []string
 }
 
+// Owns reports whether AKS runs a pool itself: an Automatic cluster's hosted System pool, or the one that holds auto-provisioned machines.
+func (c Cluster) Owns(p pool.Pool) bool {
+	mode := p.Properties.Text(pool.Mode)
+	return strings.EqualFold(mode, "ManagedSystem") || strings.EqualFold(mode, "Machines") ||
+		p.Name == "aksmanagedap" || c.Automatic && p.Name == "hostedpool"
+}
+
 // Network is the cluster's network profile. Its texts are in lower case.
 type Network struct {
 	Plugin, PluginMode string

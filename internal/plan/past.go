@@ -22,7 +22,7 @@ func (p *planner) repeatsLastRun() bool {
 
 // alreadyDone reports whether the last run carried out this same request, and nobody has changed the result since.
 func (p *planner) alreadyDone(request pool.Request) bool {
-	if !p.repeatsLastRun() || request.Recreate {
+	if !p.repeatsLastRun() || request.Recreate || p.controlPlaneMovedOn(request.Pool) {
 		return false
 	}
 	target, done := p.history.Finished.Target(request.Pool)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/terraform"
 )
@@ -34,6 +36,8 @@ const (
 	ActionReplace Action = "replace"
 	ActionRetire  Action = "retire"
 	ActionMigrate Action = "migrate"
+	// ActionReplaceNodes replaces some of a pool's nodes, and leaves its settings as they are.
+	ActionReplaceNodes Action = "replace-nodes"
 	// ActionRestore puts back a pool that a run had begun to empty.
 	ActionRestore Action = "restore"
 	// ActionUnsupported is a change to an AvailabilitySet cluster that Azure has no call for. It has no steps.
@@ -52,6 +56,8 @@ type Target struct {
 	TempName string `json:"tempName,omitempty"`
 	// Carried lists settings newer than the SDK that are kept as they are.
 	Carried []string `json:"carried,omitempty"`
+	// OldNodes are all the nodes that the pool has before some are replaced.
+	OldNodes []types.UID `json:"oldNodes,omitempty"`
 }
 
 // Renamed reports whether the pool ends under another name.
@@ -127,7 +133,9 @@ func (p *Plan) Outdated(fresh *Plan) string {
 	byTarget := func(steps []Step) []Step {
 		return slices.SortedStableFunc(slices.Values(steps), func(a, b Step) int { return strings.Compare(a.Target, b.Target) })
 	}
-	sameSteps := slices.EqualFunc(byTarget(p.Steps), byTarget(fresh.Steps), func(a, b Step) bool { return a.Kind == b.Kind && a.Pool == b.Pool && a.To == b.To })
+	sameSteps := slices.EqualFunc(byTarget(p.Steps), byTarget(fresh.Steps), func(a, b Step) bool {
+		return a.Kind == b.Kind && a.Pool == b.Pool && a.To == b.To && slices.Equal(a.Nodes, b.Nodes)
+	})
 	sameChanges := slices.EqualFunc(withoutCount(p.Changes), withoutCount(fresh.Changes), func(a, b pool.Change) bool {
 		return a.Pool == b.Pool && a.Property == b.Property && pool.Same(a.Property, a.To, b.To)
 	})

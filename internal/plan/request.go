@@ -27,6 +27,12 @@ type Request struct {
 	Command Command `json:"command"`
 	// Pools are the changes of a rotation.
 	Pools []pool.Request `json:"pools,omitempty"`
+	// InOrder keeps the order of Pools, after the System pools.
+	InOrder bool `json:"inOrder,omitempty"`
+	// AllPools is a change for every pool. The plan fills in Pools from it.
+	AllPools *pool.Request `json:"allPools,omitempty"`
+	// Nodes, in sorted order, are the only ones to replace in the one pool of Pools.
+	Nodes []string `json:"nodes,omitempty"`
 	// Pool is the one to promote, retire or migrate.
 	Pool string `json:"pool,omitempty"`
 	// From is the System pool that a promotion demotes, and with DeleteOld retires.
@@ -54,26 +60,39 @@ type Refusal struct {
 
 // Equal reports whether two requests ask for the same, in whatever order and spelling.
 func (r Request) Equal(other Request) bool {
-	if len(r.Pools) != len(other.Pools) {
+	if len(r.asked()) != len(other.asked()) {
 		return false
 	}
-	for _, asked := range r.Pools {
-		if !slices.ContainsFunc(other.Pools, asked.Equal) {
+	for _, asked := range r.asked() {
+		if !slices.ContainsFunc(other.asked(), asked.Equal) {
 			return false
 		}
 	}
 	bare := func(r Request) Request {
-		r.Pools, r.Refusals, r.Notes = nil, nil, nil
+		r.Pools, r.AllPools, r.InOrder, r.Refusals, r.Notes = nil, nil, false, nil, nil
 		return r
 	}
 	return reflect.DeepEqual(bare(r), bare(other))
 }
 
+// asked returns the changes as the user gave them. Which pools --all-pools covers differs during a run, so that is no part of it.
+func (r Request) asked() []pool.Request {
+	if r.AllPools == nil {
+		return r.Pools
+	}
+	each := *r.AllPools
+	each.Pool = "--all-pools"
+	return []pool.Request{each}
+}
+
 // String names the request in one line.
 func (r Request) String() string {
 	words := []string{string(r.Command)}
-	for _, asked := range r.Pools {
-		words = append(words, asked.String())
+	for _, asked := range r.asked() {
+		words = append(words, strings.TrimSuffix(asked.String(), " ()"))
+	}
+	if len(r.Nodes) > 0 {
+		words = append(append(words, "--nodes"), r.Nodes...)
 	}
 	for _, option := range [][2]string{{"--pool", r.Pool}, {"--from", r.From}, {"--batch-size", string(r.BatchSize)}} {
 		if option[1] != "" {
@@ -92,7 +111,7 @@ func (r Request) String() string {
 // Subnets lists the subnets that the pools use or are asked to use.
 func (r Request) Subnets(pools []pool.Pool) []string {
 	pools = slices.Clone(pools)
-	for _, asked := range r.Pools {
+	for _, asked := range r.asked() {
 		pools = append(pools, pool.Pool{}.With(asked.Edits...))
 	}
 	var ids []string

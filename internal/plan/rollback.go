@@ -41,6 +41,8 @@ func (p *planner) undo(target Target, from Progress) error {
 	switch target.Action {
 	case ActionMigrate:
 		return p.undoMigration(target)
+	case ActionReplaceNodes:
+		return p.undoReplaceNodes(target, from)
 	case ActionAdd:
 		if added, exists := p.createdBy(from, target.Name); exists {
 			p.retire(added)

@@ -32,6 +32,13 @@ func (d desiredPool) rank() int {
 }
 
 func (p *planner) rotate(requests []pool.Request) error {
+	if each := p.plan.Request.AllPools; each != nil {
+		requests = p.forAllPools(*each)
+		p.plan.Request.Pools = requests
+	}
+	if len(p.plan.Request.Nodes) > 0 && len(requests) == 1 {
+		return p.replaceNodes(requests[0])
+	}
 	var desired []desiredPool
 	var problems []error
 	for _, request := range requests {
@@ -43,7 +50,8 @@ func (p *planner) rotate(requests []pool.Request) error {
 		return err
 	}
 	slices.SortFunc(desired, func(a, b desiredPool) int {
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.request.Pool, b.request.Pool))
+		position := p.plan.Request.position
+		return cmp.Or(a.rank()-b.rank(), position(a.request.Pool)-position(b.request.Pool), cmp.Compare(a.request.Pool, b.request.Pool))
 	})
 	for _, d := range desired {
 		if d.live == nil {
@@ -57,7 +65,7 @@ func (p *planner) rotate(requests []pool.Request) error {
 
 // resolve returns nothing for a request that has already been carried out.
 func (p *planner) resolve(request pool.Request) ([]desiredPool, error) {
-	request, err := p.withKnownSize(request)
+	request, err := p.withKnownSize(p.withControlPlaneVersion(request))
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +155,7 @@ func (p *planner) change(live, want pool.Pool, request pool.Request) error {
 	changes := pool.Diff(live, want)
 	replace := request.Recreate || want.Name != live.Name || p.replaces(changes)
 	switch {
-	case !replace && len(changes) == 0:
+	case !replace && len(changes) == 0, (replace || pool.Needs(changes) == pool.Roll) && p.skipsStopped(live):
 		return nil
 	case live.IsAvailabilitySet():
 		p.changeAvailabilitySet(live, want, replace)

@@ -14,6 +14,8 @@ type Step struct {
 
 	Spec  *pool.Pool  `json:"spec,omitempty"`
 	Edits []pool.Edit `json:"edits,omitempty"`
+	// Nodes are those that a ScaleIn removes, in place of its own choice, or that an Update adds replacements for.
+	Nodes []Node `json:"nodes,omitempty"`
 
 	To    string `json:"to,omitempty"`
 	Count int    `json:"count,omitempty"`

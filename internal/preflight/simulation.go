@@ -110,6 +110,7 @@ func (s *simulation) simulate(index int, step plan.Step) {
 		s.grow(after, step.Target, after.Count())
 	case plan.Update:
 		s.edit(index, before, after)
+		s.addReplacements(index, step, after)
 		s.grow(after, step.Target, step.Count)
 		if after.IsSystem() && !before.IsSystem() && !s.rollingBack() {
 			s.checkAddOns(after)
@@ -120,7 +121,7 @@ func (s *simulation) simulate(index int, step plan.Step) {
 		}
 		s.drain(s.newDrainStep(step, pools, own))
 	case plan.ScaleIn:
-		s.drain(s.newDrainStep(step, pools, chooseForScaleIn(own, len(own)-step.Count)))
+		s.drain(s.newDrainStep(step, pools, leavingInScaleIn(step, own)))
 	case plan.Roll, plan.MigrateCluster:
 		s.leaveToAKS(s.newDrainStep(step, pools, own))
 	case plan.ScaleCluster:

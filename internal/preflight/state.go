@@ -87,7 +87,7 @@ func endedBadly(state string) bool {
 
 func (c *checker) checkPoolState(live pool.Pool) {
 	about := poolNamed(live.Name)
-	if c.ownedByAKS(live) {
+	if c.Cluster.Owns(live) {
 		c.report(aksOwnedPool, about, "AKS runs this pool itself, and would refuse or undo a change.")
 	}
 	switch state := live.State(); {
@@ -99,13 +99,6 @@ func (c *checker) checkPoolState(live pool.Pool) {
 	if live.Stopped() && c.needsRunning(live) {
 		c.report(poolStopped, about, "The pool is stopped, and the run needs it, or the pool that replaces it, to have running nodes.")
 	}
-}
-
-// ownedByAKS knows an Automatic cluster's hosted System pool and the pool that holds auto-provisioned machines.
-func (c *checker) ownedByAKS(live pool.Pool) bool {
-	mode := live.Properties.Text(pool.Mode)
-	return strings.EqualFold(mode, "ManagedSystem") || strings.EqualFold(mode, "Machines") ||
-		live.Name == "aksmanagedap" || c.Cluster.Automatic && live.Name == "hostedpool"
 }
 
 // needsRunning is false when the plan only retires a pool or edits its settings.

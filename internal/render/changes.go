@@ -15,14 +15,15 @@ var actions = map[plan.Action]struct {
 	symbol, phrase string
 	colour         color.Attribute
 }{
-	plan.ActionAdd:         {"  + ", "will be added", color.FgGreen},
-	plan.ActionUpdate:      {"  ~ ", "will be updated in place", color.FgYellow},
-	plan.ActionRoll:        {"  ~ ", "will be rolled by AKS", color.FgRed},
-	plan.ActionReplace:     {"-/+ ", "will be replaced", color.FgRed},
-	plan.ActionRetire:      {"  - ", "will be drained and deleted", color.FgRed},
-	plan.ActionMigrate:     {"  ~ ", "will be migrated by AKS", color.FgRed},
-	plan.ActionRestore:     {"  ~ ", "will be put back as it was", color.FgYellow},
-	plan.ActionUnsupported: {"  ! ", "cannot be changed this way on an AvailabilitySet cluster", color.FgRed},
+	plan.ActionAdd:          {"  + ", "will be added", color.FgGreen},
+	plan.ActionUpdate:       {"  ~ ", "will be updated in place", color.FgYellow},
+	plan.ActionRoll:         {"  ~ ", "will be rolled by AKS", color.FgRed},
+	plan.ActionReplace:      {"-/+ ", "will be replaced", color.FgRed},
+	plan.ActionReplaceNodes: {"-/+ ", "will have these nodes replaced", color.FgRed},
+	plan.ActionRetire:       {"  - ", "will be drained and deleted", color.FgRed},
+	plan.ActionMigrate:      {"  ~ ", "will be migrated by AKS", color.FgRed},
+	plan.ActionRestore:      {"  ~ ", "will be put back as it was", color.FgYellow},
+	plan.ActionUnsupported:  {"  ! ", "cannot be changed this way on an AvailabilitySet cluster", color.FgRed},
 }
 
 var effects = map[pool.Effect]string{pool.InPlace: "in place", pool.Roll: "rolled by AKS", pool.Replace: "needs a new pool"}
@@ -50,6 +51,9 @@ func (p *page) pool(d *Document, index int) {
 		headline += ", keeping its name"
 	}
 	p.item(action.symbol, headline, action.colour)
+	for _, node := range target.Nodes {
+		p.item("      - ", node, color.FgRed)
+	}
 	// A migration and the rotation after it share a name, and their changes are listed once.
 	if slices.ContainsFunc(d.Pools[index+1:], func(other Pool) bool { return other.Name == target.Name }) {
 		return

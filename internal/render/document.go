@@ -141,6 +141,8 @@ type Pool struct {
 	TempName string      `json:"tempName,omitempty"`
 	// Carried are settings newer than the SDK that are kept as they are.
 	Carried []string `json:"carried,omitempty"`
+	// Nodes are those that --nodes replaces.
+	Nodes []string `json:"nodes,omitempty"`
 }
 
 // Nodes counts the whole cluster's nodes.

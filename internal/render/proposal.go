@@ -48,6 +48,9 @@ func (d *Document) addPlan(p *plan.Plan) {
 		if target.Renamed() {
 			summary.NewName = target.After.Name
 		}
+		if target.Action == plan.ActionReplaceNodes {
+			summary.Nodes = convert(p.NodesReplaced(len(p.Steps)), func(node plan.Node) string { return node.Name })
+		}
 		d.Pools = append(d.Pools, summary)
 	}
 }

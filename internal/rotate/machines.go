@@ -26,6 +26,9 @@ func (x *executor) removeBatch(ctx context.Context, s step, old source) error {
 	}
 	d := x.drainOf(s, indexMachines(batch).has, later...)
 	d.machines = names
+	if len(s.Nodes) > 0 {
+		d.Later = x.namedLater(s)
+	}
 	d.RemoveEmptied = func(ctx context.Context, nodes []string) error { return x.removeEmptied(ctx, d, nodes) }
 	err := x.untilEmpty(ctx, func() error {
 		if err := x.drainAndApprove(ctx, d, len(batch) == 0); err != nil {

@@ -53,6 +53,9 @@ func (x *executor) put(intent journal.Intent, live, want pool.Pool) *write {
 }
 
 func (x *executor) update(ctx context.Context, s step) error {
+	if len(s.Nodes) > 0 {
+		return x.addReplacements(ctx, s)
+	}
 	if err := x.edit(ctx, s.Pool, s.Edits); err != nil || s.Count == 0 {
 		return err
 	}

@@ -10,6 +10,9 @@ import (
 )
 
 func (x *executor) scaleIn(ctx context.Context, s step) error {
+	if len(s.Nodes) > 0 {
+		return x.removeNamed(ctx, s)
+	}
 	for {
 		old, err := x.readSource(ctx, s)
 		if err != nil {

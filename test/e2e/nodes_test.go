@@ -1,0 +1,112 @@
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/aksrotate/aksrotate/test/sandbox/arm"
+	"github.com/aksrotate/aksrotate/test/sandbox/workloads"
+)
+
+func (w *world) nodesOf(pool string) []string {
+	var names []string
+	for _, machine := range w.ARM.Machines(pool) {
+		names = append(names, machine.Node)
+	}
+	return names
+}
+
+// someNodes replaces two of the three nodes of a pool that is at its autoscaler's maximum, one at a time.
+func someNodes(t *testing.T) (w *rotating, command func() string) {
+	t.Helper()
+	r := rotation{pool: arm.UserPool("apps", oldSize, 3).Autoscale(1, 3), others: []arm.Pool{systemPool()}}
+	w = r.begin(t, arm.Behaviour{DistinctMachineNames: true})
+	return w, func() string {
+		return "rotate --yes -o json --batch-size 1 --pool apps --nodes " + strings.Join(w.nodesOf("apps")[:2], " ")
+	}
+}
+
+func TestAKilledReplacementOfNodesCarriesOn(t *testing.T) {
+	t.Parallel()
+	aims := map[string]func(moment) bool{"here and there": sample(random(t, 0))}
+	if soaking() {
+		for _, when := range moments() {
+			aims[string(when)] = at(when)
+		}
+	}
+	for name, choose := range aims {
+		t.Run(name, func(t *testing.T) {
+			w, command := someNodes(t)
+			before, line, k := w.nodesOf("apps"), command(), w.newKiller()
+			k.aim(func(when moment) bool { return choose(when) || len(k.kills) == 0 })
+
+			k.persist(line)
+
+			t.Logf("%d kills", len(k.kills))
+			const update, remove = "update pool apps", "delete machines apps"
+			requireEqual(t, "writes, each sent once", []string{update, update, remove, update, remove, update}, w.world.writes())
+			kept := slices.DeleteFunc(w.nodesOf("apps"), func(name string) bool { return !slices.Contains(before, name) })
+			requireEqual(t, "old nodes that are left", before[2:], kept)
+			w.requireRestored()
+			w.requireNoWrite(func() {
+				requireEqual(t, "a repeat", "no-changes", w.run(ok, line).json().Status)
+				requireContains(t, w.run(ok, "rollback --yes").stdout.String(), "cannot be brought back")
+			})
+		})
+	}
+}
+
+func TestAStoppedReplacementOfNodesRollsBack(t *testing.T) {
+	w, command := someNodes(t)
+	before := w.nodesOf("apps")
+	w.run(stopped, command()+" --stop-before-delete")
+	w.run(ok, rollback)
+	requireEqual(t, "nodes", before, w.nodesOf("apps"))
+	w.requireRestored()
+
+	k := w.newKiller()
+	for nth := 1; soaking(); nth++ {
+		points := 0
+		k.aim(func(when moment) bool {
+			if when == afterRecording || when == operationRuns {
+				points++
+			}
+			return points == nth
+		})
+		finished := k.survives(command())
+		k.aim(at(""))
+		k.persist(rollback)
+		if w.requireRestored(); finished || t.Failed() {
+			break
+		}
+	}
+}
+
+func TestBrokenNodesAreReplacedAndTheOwnersGrowthIsKept(t *testing.T) {
+	w := newWorld(t, systemPool(), arm.UserPool("apps", oldSize, 3))
+	before := w.nodesOf("apps")
+	w.patchNode(before[0], `{"spec":{"unschedulable":true}}`)
+	if err := w.Kubelet.SetNodeReady(t.Context(), before[1], false); err != nil {
+		t.Fatal(err)
+	}
+	w.serve(workloads.Deployment("shop", "web", 2))
+	const command = "rotate --yes --batch-size 1 --pool apps --nodes"
+	named := "node/" + strings.ToUpper(before[0]) + "\nnode/" + before[1]
+
+	w.requireNoWrite(func() {
+		requireContains(t, w.run(ok, "plan --pool apps --nodes "+before[1]).stdout.String(), "will have these nodes replaced\n      - "+before[1])
+		requireContains(t, w.run(failed, command, "").stderr.String(), "--nodes is empty")
+		requireContains(t, w.run(failed, command+" "+before[0]+" --vm-size "+newSize).stderr.String(), "--nodes cannot go with --node-vm-size")
+	})
+	w.run(stopped, command, named, "--stop-before-delete")
+	if err := w.ARM.PatchPool(t.Context(), "apps", `{"count":6}`); err != nil {
+		t.Fatal(err)
+	}
+	w.run(ok, command, named)
+
+	after := w.nodesOf("apps")
+	requireEqual(t, "machines, and the oldest", []any{5, before[2]}, []any{len(after), after[0]})
+	w.requireUndisturbed()
+	w.requireClean("apps", "system")
+}
