@@ -1,6 +1,6 @@
 package cluster
 
-// Admission is the API server's answer to a dry run that creates a pod's replacement.
+// Admission is the API server's answer to a dry run that creates a pod's replacement, or detaches a pod.
 type Admission struct {
 	Result AdmissionResult
 	// Reason is the server's message, or why it could not be asked. It is empty when the pod is admitted.
@@ -14,7 +14,7 @@ type AdmissionResult int
 const (
 	// AdmissionUnknown means that the replacement cannot be built, as when a custom resource owns the pod.
 	AdmissionUnknown AdmissionResult = iota
-	// AdmissionNotPermitted means that the identity may not create pods, not even in a dry run.
+	// AdmissionNotPermitted means that the identity may not create or patch pods, not even in a dry run.
 	AdmissionNotPermitted
 	// Admitted includes a pod that exceeds a ResourceQuota only while the old pod exists.
 	Admitted

@@ -31,8 +31,9 @@ type Snapshot struct {
 	Versions []string
 	// Denied lists the Kubernetes rights that the caller lacks.
 	Denied []Right
-	// Admissions has the answers to dry runs that create a pod's replacement, by the pod's UID.
-	Admissions map[types.UID]Admission
+	// Admissions has the answers to dry runs that create a pod's replacement, and Detachments
+	// to those that detach a pod from its ReplicaSet, by the pod's UID.
+	Admissions, Detachments map[types.UID]Admission
 	// Host is this program's host name, which in a pod is the pod's name.
 	Host string
 

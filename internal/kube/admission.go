@@ -75,7 +75,7 @@ func dryRunEach(ctx context.Context, pods []*corev1.Pod, into *map[types.UID]clu
 // buildReplacement reads the owner afresh, as the templates in a snapshot are trimmed.
 // It lists by name because the published roles grant list and not get.
 func buildReplacement(ctx context.Context, client kubernetes.Interface, old *corev1.Pod) (pod *corev1.Pod, whyNot string, err error) {
-	owner := metav1.GetControllerOf(old)
+	owner := workload.ControllerOf(old)
 	if owner == nil {
 		return nil, "no controller replaces it", nil
 	}
@@ -100,10 +100,11 @@ func buildReplacement(ctx context.Context, client kubernetes.Interface, old *cor
 }
 
 func podFromTemplate(template *corev1.PodTemplateSpec, owner *metav1.OwnerReference) *corev1.Pod {
-	// Setting it can need a right on the owner's finalizers, which the controller has and we may not.
-	owner.BlockOwnerDeletion = nil
+	// Blocking the owner's deletion can need a right on its finalizers, which the controller has and we may not.
+	reference := *owner
+	reference.Controller, reference.BlockOwnerDeletion = new(true), nil
 	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-		GenerateName: owner.Name + "-", OwnerReferences: []metav1.OwnerReference{*owner},
+		GenerateName: owner.Name + "-", OwnerReferences: []metav1.OwnerReference{reference},
 		Labels: map[string]string{}, Annotations: template.Annotations, Finalizers: template.Finalizers,
 	}}
 	maps.Copy(pod.Labels, template.Labels)

@@ -57,4 +57,6 @@ func (s *simulation) checkAdmissions() {
 type DryRuns struct {
 	// Replace has one pod of each workload at risk, for [cluster.Snapshot.Admissions].
 	Replace []*corev1.Pod
+	// Detach has one pod of each workload that would surge, for [cluster.Snapshot.Detachments].
+	Detach []*corev1.Pod
 }

@@ -38,7 +38,7 @@ func TestOrdinaryClustersHaveNoBlockerAndLittleNoise(t *testing.T) {
 	const gap, resize, capacity = "warn terraform-name-gap default", "note in-place-resize default", "note quota-is-not-capacity shop"
 	w := stockWorld(t, workloads.ShopNodes)
 	w.run("default", workloads.Shop()...)
-	wantHeadlines(t, w.check(), "warn empty-dir default", gap, resize, capacity)
+	wantHeadlines(t, w.check(), "warn empty-dir default", gap, "note extra-copies shop", resize, capacity)
 
 	w = stockWorld(t, workloads.WideNodes)
 	w.run("default", workloads.Wide(1)...)

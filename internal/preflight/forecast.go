@@ -25,6 +25,9 @@ type forecastBuilder struct {
 	// downWith are the other workloads that go down with it, and noPutBack says why it could not be put back.
 	downWith  []string
 	noPutBack string
+	// surges is true once a step detaches its pods, and whyNoSurge is set if one would and cannot.
+	surges     bool
+	whyNoSurge string
 }
 
 func (s *simulation) addForecast(f workload.Forecast, method workload.Method, down bool, detail string) *forecastBuilder {

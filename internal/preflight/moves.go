@@ -64,6 +64,7 @@ func (s *simulation) checkMoves(d *drainStep, simulator *scheduling.Simulator) {
 		s.forecastMove(d, f, simulator)
 		s.checkObstacles(f, s.rules, fits)
 		s.noteAtRisk(f)
+		s.checkSurge(f, fits)
 		w := f.Workload
 		if f.Finding == workload.FindingDegraded {
 			s.report(f.Finding, subjectOf(w.Key), "%s.", sentence(f.Reason))
@@ -135,8 +136,11 @@ func (s *simulation) checkObstacles(f workload.Forecast, rules workload.Rules, f
 			case workload.FindingPDBNeverAllows, workload.FindingPDBSyncFailed:
 				pdb := s.index.PDBsOf(pod)[0]
 				_, why := s.index.PDBStateOf(pdb)
-				s.report(verdict.Finding, subjectOfPDB(pdb),
+				found := s.report(verdict.Finding, subjectOfPDB(pdb),
 					"It will let no pod of %s %s be evicted: %s.", w.Key.Kind, nameOf(w), why)
+				if verdict.Finding == workload.FindingPDBNeverAllows {
+					s.explainNoSurge(found, pod, rules, fits)
+				}
 			case workload.FindingLocalVolume:
 				// Reported with the volumes that no pod mounts.
 			default:

@@ -12,7 +12,7 @@ import (
 var (
 	_ = podMoves.blocks(workload.FindingPDBNeverAllows,
 		"A PodDisruptionBudget allows no eviction even with every pod Ready.",
-		"Add a replica or loosen the PDB. With --allow the drain cordons and waits for someone else to move the pods.")
+		"Add a replica or loosen the PDB. With --allow the drain starts each replacement first where it can, and otherwise cordons and waits for someone else to move the pods.")
 	_ = podMoves.refuses(workload.FindingMultiplePDBs,
 		"More than one PDB selects a pod, so Kubernetes refuses to evict it.",
 		"Delete one of the PDBs, or narrow its selector.")

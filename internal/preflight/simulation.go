@@ -74,10 +74,12 @@ func (c *checker) checkPods() []Forecast {
 		s.nodes = scheduling.Uncordoned(s.nodes)
 	}
 	s.simulator = scheduling.NewSimulator(&c.Objects, s.nodes)
+	s.useDetachAnswers()
 	for i, step := range c.plan.Steps {
 		s.simulate(i, step)
 	}
 	s.checkAdmissions()
+	s.checkOwnersChoices()
 	s.reportDowntime()
 	return s.forecasts()
 }

@@ -126,6 +126,7 @@ func (r review) hint() string {
 // methods say how workloads that stay up will move.
 var methods = map[workload.Method]string{
 	workload.Evict:    "will stay up, and move by eviction",
+	workload.Surge:    "will stay up, and briefly run an extra copy (to opt out: --evict SELECTOR)",
 	workload.Restart:  "will stay up, and move by a rolling restart",
 	workload.Operator: "will move when an operator allows it",
 	workload.Wait:     "will be left to finish",

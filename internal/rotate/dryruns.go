@@ -15,7 +15,8 @@ import (
 func (r *Proposer) checkWithDryRuns(ctx context.Context, snapshot *cluster.Snapshot, steps *plan.Plan, rules workload.Rules) preflight.Report {
 	for {
 		report := preflight.Check(snapshot, steps, rules)
-		if kube.DryRunReplacements(ctx, r.client, report.DryRuns.Replace, snapshot) {
+		detachable := kube.DryRunDetaches(ctx, r.client, report.DryRuns.Detach, snapshot)
+		if kube.DryRunReplacements(ctx, r.client, report.DryRuns.Replace, snapshot) && detachable {
 			return report
 		}
 	}

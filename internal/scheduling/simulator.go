@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
@@ -203,8 +204,22 @@ func (sim *Simulator) Fits(pod *corev1.Pod) (ok bool, reason string) {
 }
 
 // FitsBeside reports whether a second copy of the pod would have a node while the first still runs.
+// The first then has no pod-template-hash, or another than the second, so terms that select by it pass it over.
+// A copy that must wait for leaving nodes to be deleted does not fit, since the first keeps its node from that.
 func (sim *Simulator) FitsBeside(pod *corev1.Pod) bool {
-	return sim.choose(sim.infoOf(pod), 1, emptiest) != nowhere
+	p := sim.infoOf(pod)
+	if p.at != nowhere && len(p.selectedBy) > 0 {
+		first := *pod
+		first.Labels = maps.Clone(pod.Labels)
+		delete(first.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+		for _, term := range p.selectedBy {
+			if !term.selects(&first) {
+				term.selected.add(term.domains[p.at], -1)
+				defer term.selected.add(term.domains[p.at], 1)
+			}
+		}
+	}
+	return sim.choose(p, 1, emptiest) != nowhere && !sim.PendingUntilNodesGo(pod)
 }
 
 // Place takes the pod off its node and puts it on an open one, preferring

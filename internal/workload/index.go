@@ -25,6 +25,8 @@ type Workload struct {
 	Declared bool
 	// Ready counts the pods that are [Serving].
 	Ready int
+	// Detached counts the pods among those that are [Detached].
+	Detached int
 	// Stateless is true when the pods come from ReplicaSets, so any can stand in for another.
 	Stateless bool
 	// Operated is true when the owner is a custom resource or is controlled by one.
@@ -33,6 +35,8 @@ type Workload struct {
 	AKSManaged bool
 	// Deployment is set for that kind only.
 	Deployment *appsv1.Deployment
+
+	annotations ownerAnnotations
 }
 
 // Index groups a cluster's pods by workload, PDB and webhook.
@@ -49,7 +53,8 @@ type Index struct {
 	covered     map[*policyv1.PodDisruptionBudget]coverage
 	webhooks    []*Webhook
 	diskUsers   map[attachedDisk][]*corev1.Pod
-	quotas      map[string][]*corev1.ResourceQuota
+	quotas      map[string]namespaceQuotas
+	surge       surgeIndex
 }
 
 type objectName struct{ namespace, name string }
@@ -88,6 +93,7 @@ func NewIndex(objects *cluster.Objects) *Index {
 	x.addWebhooks(objects)
 	x.addDiskUsers()
 	x.addQuotas(objects)
+	x.surge = newSurgeIndex(objects)
 	return x
 }
 
@@ -133,6 +139,7 @@ func (x *Index) declare(key Key, object metav1.Object, replicas *int32) *Workloa
 	owner := metav1.GetControllerOfNoCopy(object)
 	w.Operated = owner != nil && !builtIn(owner)
 	w.AKSManaged = ManagedByAKS(object)
+	w.annotations.read(object)
 	return w
 }
 
@@ -171,6 +178,9 @@ func (w *Workload) add(pod *corev1.Pod) {
 	w.AKSManaged = w.AKSManaged || ManagedByAKS(pod)
 	if Serving(pod) {
 		w.Ready++
+		if Detached(pod) {
+			w.Detached++
+		}
 	}
 	if !w.Declared && pod.DeletionTimestamp == nil {
 		w.Desired++
@@ -178,7 +188,7 @@ func (w *Workload) add(pod *corev1.Pod) {
 }
 
 func (x *Index) ownerOf(pod *corev1.Pod) *Workload {
-	owner := metav1.GetControllerOfNoCopy(pod)
+	owner := ControllerOf(pod)
 	if owner.Kind == KindReplicaSet {
 		if key, ok := x.replicaSets[objectName{pod.Namespace, owner.Name}]; ok {
 			return x.byKey[key]

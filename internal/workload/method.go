@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ type Method string
 const (
 	// Evict uses the Eviction API, paced by PDB and owner.
 	Evict Method = "evict"
+	// Surge detaches the pod from its ReplicaSet, and evicts it once the replacement is Available.
+	Surge Method = "surge"
 	// Restart starts the replacement first, by a rolling restart of the Deployment.
 	Restart Method = "restart"
 	// Operator cordons one node at a time, sends the eviction as a signal and lets an operator answer.
@@ -29,7 +32,7 @@ const (
 	Blocked Method = "blocked"
 )
 
-var methodsByImpact = []Method{Evict, Restart, Operator, Wait, WithNode, Blocked}
+var methodsByImpact = []Method{Evict, Surge, Restart, Operator, Wait, WithNode, Blocked}
 
 // Verdict is how a pod or a workload moves.
 type Verdict struct {
@@ -47,30 +50,35 @@ type Verdict struct {
 }
 
 // Decide says how a pod leaves its node. The pod must belong to a workload (see [Index.Of]).
-// It calls fits, which says whether a second copy of the pod would fit a node, only for a pod that could be restarted.
+// It calls fits, which says whether a second copy of the pod would fit a node, only for a pod that could have one.
 func (x *Index) Decide(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod) bool) Verdict {
 	w := x.Of(pod)
+	wait, badAnnotation, onlyEvict := x.whyWait(pod, rules), x.whyBadAnnotation(pod, rules), x.whyOnlyEvict(pod, rules) != ""
 	switch {
-	case rules.waitsFor(pod):
-		return Verdict{Method: Wait, Reason: "it matches --wait-for"}
+	case Detached(pod) && w.Key.Kind != KindPod:
+		return Verdict{Method: Surge, Reason: "its replacement has been started"}
+	case wait != "":
+		return Verdict{Method: Wait, Reason: wait}
+	case badAnnotation != "":
+		return Verdict{Method: Blocked, Finding: FindingMoveAnnotation, Reason: badAnnotation}
 	case w.Key.Kind == KindPod && !rules.Accepts(FindingUnmanagedPod, pod.Namespace, pod.Name):
 		return Verdict{Method: Blocked, Finding: FindingUnmanagedPod, Reason: "no controller would replace it"}
-	case x.RunsToCompletion(pod) && !rules.EvictJobs:
+	case x.RunsToCompletion(pod) && !rules.EvictJobs && !onlyEvict:
 		return Verdict{Method: Wait, Reason: "it runs to completion"}
-	case w.Restarting(pod) && !rules.EvictSingletons:
+	case w.Restarting(pod) && !rules.EvictSingletons && !onlyEvict:
 		return Verdict{Method: Restart, Reason: "its rolling restart is under way"}
 	}
 	if verdict, refused := x.unmovable(pod, rules); refused {
 		return verdict
 	}
 	verdict := x.preferredMethod(pod, rules, fits)
-	if verdict.Method != Restart {
+	if verdict.Method != Surge && verdict.Method != Restart {
 		verdict = x.checkEviction(verdict, pod, rules)
 	}
 	if verdict.Method != Blocked && !verdict.Lost && ToleratesAll(pod) {
 		verdict = toleratingAll(verdict, w, rules)
 	}
-	return verdict
+	return x.checkHold(verdict, pod, rules)
 }
 
 // RunsToCompletion reports whether a pod is a piece of work that ends by itself.
@@ -121,20 +129,27 @@ func (x *Index) preferredMethod(pod *corev1.Pod, rules Rules, fits func(*corev1.
 	case w.Key.Kind == KindPod:
 		return Verdict{Method: Evict, Down: true, Lost: true, Finding: FindingUnmanagedPod, Reason: "no controller will replace it"}
 	case x.RunsToCompletion(pod):
-		return Verdict{Method: Evict, Lost: true, Reason: "--jobs is evict, so its work is interrupted"}
+		return Verdict{Method: Evict, Lost: true, Reason: cmp.Or(x.whyOnlyEvict(pod, rules), "--jobs is evict") + ", so its work is interrupted"}
 	case slices.ContainsFunc(x.VolumesOf(pod), LocalVolume):
 		return Verdict{Method: Evict, Down: true, Lost: true, Last: true, Finding: FindingLocalVolume, Reason: "its volume is destroyed with the node"}
 	case !w.Stateless && (w.Operated || slices.ContainsFunc(x.PDBsOf(pod), hasOwner)):
 		verdict = Verdict{Method: Operator, Reason: "an operator runs it"}
 	}
+	var noSurge string
+	if x.wantsSurge(pod, rules) {
+		if noSurge = x.whyNoSurge(pod, rules, fits); noSurge == "" {
+			return x.surgeVerdict(pod)
+		}
+	}
 	if !alone {
+		verdict.Reason = cmp.Or(verdict.Reason, noSurge)
 		return verdict
 	}
 	obstacle := x.whyNoRestart(pod, rules, fits)
 	if obstacle == "" {
 		return Verdict{Method: Restart, Reason: "it has one replica, so its replacement starts first"}
 	}
-	verdict.Down, verdict.Reason = true, "it has one replica and "+obstacle
+	verdict.Down, verdict.Reason = true, "it has one replica and "+cmp.Or(noSurge, obstacle)
 	return verdict
 }
 

@@ -165,7 +165,7 @@ func TestForecast(t *testing.T) {
 			d.Generation, d.Spec.Template.Annotations = 2, map[string]string{RestartAnnotation: "web-1-0"}
 		})}, Verdict{Method: Restart}},
 		{"singleton, disk", 1, []change{claiming(corev1.ReadWriteOnce, corev1.PersistentVolumeSource{})}, down("ReadWriteOnce")},
-		{"singleton, file share", 1, []change{claiming(corev1.ReadWriteMany, corev1.PersistentVolumeSource{})}, Verdict{Method: Restart}},
+		{"singleton, file share", 1, []change{claiming(corev1.ReadWriteMany, corev1.PersistentVolumeSource{})}, down("two copies would write")},
 		{"singleton, add-on", 1, []change{addOn}, down("AKS")},
 		{"singleton, owned", 1, []change{theDeployment(func(d *appsv1.Deployment) { d.OwnerReferences = controlledBy("example.test/v1", "App", "a") })}, down("controller")},
 		{"singleton, no room", 1, []change{func(s *sample) { s.noRoom = true }}, down("fit")},

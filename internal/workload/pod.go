@@ -5,7 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
 )
@@ -36,7 +35,7 @@ func (x *Index) Select(pod *corev1.Pod) Selection {
 	if pod.DeletionTimestamp == nil && (pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed) {
 		return Finished
 	}
-	owner := metav1.GetControllerOfNoCopy(pod)
+	owner := ControllerOf(pod)
 	switch {
 	case owner == nil:
 		return Unmanaged

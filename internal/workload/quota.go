@@ -11,10 +11,22 @@ import (
 	"github.com/aksrotate/aksrotate/internal/cluster"
 )
 
+type namespaceQuotas struct {
+	quotas []*corev1.ResourceQuota
+	// detached pods, terminating ones included, hold quota that they are about to give back.
+	detached []*corev1.Pod
+}
+
 func (x *Index) addQuotas(objects *cluster.Objects) {
-	x.quotas = map[string][]*corev1.ResourceQuota{}
+	x.quotas = map[string]namespaceQuotas{}
 	for _, quota := range objects.ResourceQuotas {
-		x.quotas[quota.Namespace] = append(x.quotas[quota.Namespace], quota)
+		x.quotas[quota.Namespace] = namespaceQuotas{quotas: append(x.quotas[quota.Namespace].quotas, quota)}
+	}
+	for _, pod := range objects.Pods {
+		if namespace, limited := x.quotas[pod.Namespace]; limited && Detached(pod) {
+			namespace.detached = append(namespace.detached, pod)
+			x.quotas[pod.Namespace] = namespace
+		}
 	}
 }
 
@@ -31,30 +43,49 @@ func QuotaUsage(pod *corev1.Pod) corev1.ResourceList {
 	return usage
 }
 
-// QuotaHeadroom is how many more copies of a pod its namespace's ResourceQuotas admit, and the
-// name of the tightest. With no quota in the way, or none that may be read, it is [math.MaxInt].
-func (x *Index) QuotaHeadroom(pod *corev1.Pod) (copies int, tightest string) {
-	copies = math.MaxInt
-	for _, quota := range x.quotas[pod.Namespace] {
-		if !quotaCovers(quota, pod) {
-			continue
-		}
-		for name, each := range QuotaUsage(pod) {
-			free, limited := quota.Spec.Hard[name]
-			if !limited || each.Sign() <= 0 {
-				continue
-			}
-			free = free.DeepCopy()
-			free.Sub(quota.Status.Used[name])
-			// Thousandths would overflow for large amounts of memory or storage.
-			const rounding = 1e-9
-			fit := int(min(max(free.AsApproximateFloat64()/each.AsApproximateFloat64()+rounding, 0), math.MaxInt32))
-			if fit < copies || fit == copies && quota.Name < tightest {
-				copies, tightest = fit, quota.Name
-			}
+// QuotaHeadroom is how many more copies of a pod its namespace's ResourceQuotas admit now.
+// With no quota in the way, or none that may be read, it is [math.MaxInt32].
+func (x *Index) QuotaHeadroom(pod *corev1.Pod) int {
+	copies := math.MaxInt32
+	for _, quota := range x.quotas[pod.Namespace].quotas {
+		copies = min(copies, headroom(quota, pod, nil))
+	}
+	return copies
+}
+
+// fullQuota names a ResourceQuota that admits no copy of the pod even once the detached pods are gone, or is empty.
+func (x *Index) fullQuota(pod *corev1.Pod) (name string) {
+	namespace := x.quotas[pod.Namespace]
+	for _, quota := range namespace.quotas {
+		if headroom(quota, pod, namespace.detached) == 0 && (name == "" || quota.Name < name) {
+			name = quota.Name
 		}
 	}
-	return copies, tightest
+	return name
+}
+
+func headroom(quota *corev1.ResourceQuota, pod *corev1.Pod, gone []*corev1.Pod) int {
+	copies := float64(math.MaxInt32)
+	if !quotaCovers(quota, pod) {
+		return int(copies)
+	}
+	for name, each := range QuotaUsage(pod) {
+		free, limited := quota.Spec.Hard[name]
+		if !limited || each.Sign() <= 0 {
+			continue
+		}
+		free = free.DeepCopy()
+		free.Sub(quota.Status.Used[name])
+		for _, other := range gone {
+			if quotaCovers(quota, other) {
+				free.Add(QuotaUsage(other)[name])
+			}
+		}
+		// Thousandths would overflow for large amounts of memory or storage.
+		const rounding = 1e-9
+		copies = min(copies, free.AsApproximateFloat64()/each.AsApproximateFloat64()+rounding)
+	}
+	return int(max(copies, 0))
 }
 
 func quotaCovers(quota *corev1.ResourceQuota, pod *corev1.Pod) bool {

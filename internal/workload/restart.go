@@ -25,23 +25,20 @@ func (w *Workload) Restarting(pod *corev1.Pod) bool {
 // whyNoRestart explains why a workload's only pod cannot move by a rolling restart, or is empty.
 func (x *Index) whyNoRestart(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod) bool) string {
 	w := x.Of(pod)
-	switch deployment := w.Deployment; {
-	case deployment == nil:
+	if w.Deployment == nil {
 		return "only a Deployment can run an extra pod"
+	}
+	switch deployment, obstacle := w.Deployment, x.whyNoExtraPod(pod, rules); {
 	case rules.EvictSingletons:
 		return "--singletons is evict"
+	case obstacle != "":
+		return obstacle
 	case w.AKSManaged:
 		return "AKS manages it and would undo a restart"
 	case w.Operated:
 		return "a controller owns it and would undo a restart"
 	case !surgesFirst(deployment):
 		return "its strategy stops the old pod before the new one is Ready"
-	case deployment.Spec.Paused:
-		return "its rollout is paused"
-	case rollingOut(deployment):
-		return "a rollout is under way"
-	case x.hasExclusiveVolume(pod):
-		return "it has a ReadWriteOnce volume"
 	case slices.ContainsFunc(x.PDBsOf(pod), forbidsUnavailable):
 		return "its PDB has maxUnavailable 0"
 	case !fits(pod):
@@ -73,7 +70,7 @@ func (w *Workload) Settling() bool {
 	stalled := slices.ContainsFunc(deployment.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
 		return c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse
 	})
-	return !stalled && (w.Ready > w.Desired || w.Desired <= 1 && rollingOut(deployment))
+	return !stalled && (w.Ready-w.Detached > w.Desired || w.Desired <= 1 && rollingOut(deployment))
 }
 
 func rollingOut(deployment *appsv1.Deployment) bool {

@@ -40,12 +40,20 @@ const (
 	FindingPDBSyncFailed = "budget-broken"
 )
 
-// Rules are the user's choices about how pods move. The zero value is the default.
+// Rules are the user's choices about how pods move. The zero value detaches no pod.
 type Rules struct {
-	// EvictSingletons turns off the rolling restart of single-replica Deployments.
+	// SurgeSingletons moves single-replica Deployments by [Surge], and by [Restart] only where that cannot be.
+	SurgeSingletons bool
+	// EvictSingletons uses neither for them.
 	EvictSingletons bool
-	// WaitFor selects pods that are left to finish.
-	WaitFor []labels.Selector
+	SurgePods       SurgePolicy
+	// DetachRefused says why the API server will not let a workload's pods be detached, or is empty. Nil refuses none.
+	DetachRefused func(Key) string
+	// SurgeFailed lists the workloads whose replacement did not become Available beside the old pod.
+	// Accepting [FindingDowntime] for one of them evicts it instead.
+	SurgeFailed []Key
+	// WaitFor selects pods that are left to finish, and Evict those that are neither that nor given an extra copy.
+	WaitFor, Evict []labels.Selector
 	// EvictJobs evicts run-to-completion pods instead of leaving them to finish.
 	EvictJobs bool
 	// Accepted reports whether the user allowed a finding for an object. Nil accepts nothing.
@@ -57,6 +65,19 @@ func (r Rules) Accepts(findingID, namespace, name string) bool {
 	return r.Accepted != nil && r.Accepted(findingID, namespace, name)
 }
 
-func (r Rules) waitsFor(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(r.WaitFor, func(s labels.Selector) bool { return s.Matches(labels.Set(pod.Labels)) })
+// OnlyEvict returns the rules for pods whose replacement cannot start first.
+func (r Rules) OnlyEvict() Rules {
+	r.EvictSingletons, r.SurgePods = true, SurgeNever
+	return r
+}
+
+func (r Rules) whyDetachRefused(key Key) string {
+	if r.DetachRefused == nil {
+		return ""
+	}
+	return r.DetachRefused(key)
+}
+
+func selects(selectors []labels.Selector, pod *corev1.Pod) bool {
+	return slices.ContainsFunc(selectors, func(s labels.Selector) bool { return s.Matches(labels.Set(pod.Labels)) })
 }
