@@ -61,11 +61,11 @@ func (c *Client) rewriteCluster(ctx context.Context, action string, edit func(pr
 		return nil, &Error{Action: action, Class: Stale, Message: "its pool is not an AvailabilitySet"}
 	}
 	// Newer API versions read an image version as a request to roll back to it.
-	delete(profile, "nodeImageVersion")
+	delete(profile, pool.NodeImage)
 	edit(properties, profile)
 	body, _ = json.Marshal(document) // What was decoded can be encoded.
 	eTag, _ := document["eTag"].(string)
-	return c.put(ctx, action, c.url(c.id.String(), c.readVersion()), ifMatch(eTag), body)
+	return c.put(ctx, action, c.url(c.id.String(), c.apiVersions.of(pool.StableAPI)), map[string]string{"If-Match": eTag}, body)
 }
 
 func hasValue(members object, key, value string) bool {

@@ -9,8 +9,6 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
-	"regexp"
-	"sync/atomic"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
@@ -20,15 +18,6 @@ import (
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/delay"
 )
-
-const (
-	// SDKAPIVersion is the version of the models that the property table is checked against.
-	SDKAPIVersion = "2025-10-01"
-	// NewerAPIVersion is the version at which pools are read, to see settings that the SDK's lacks.
-	NewerAPIVersion = "2026-09-01"
-)
-
-var apiVersionPattern = regexp.MustCompile(`^\d{4}-\d\d-\d\d(-[a-z]+)?$`)
 
 // Options say which cluster to reach, and how.
 type Options struct {
@@ -41,7 +30,7 @@ type Options struct {
 	Tenant string
 	// CABundle holds PEM certificates to trust beside the system's.
 	CABundle []byte
-	// APIVersion replaces NewerAPIVersion, and rules out falling back to SDKAPIVersion.
+	// APIVersion replaces the stable and the preview version, and rules out falling back to another.
 	APIVersion string
 	UserAgent  string
 	// Log gets a line per request at Info, and headers and bodies without secrets at Debug.
@@ -52,18 +41,14 @@ type Options struct {
 
 // Client reads and changes one cluster. It is safe for concurrent use.
 type Client struct {
-	id        cluster.ID
-	transport *armTransport
-	pipeline  runtime.Pipeline
-	aks       *armcontainerservice.ClientFactory
-	clock     clock
-	login     *login
-	waiting   func(reason string)
-
-	newerVersion string
-	versionGiven bool
-	// newerRefused is Azure's reason, once it has refused newerVersion.
-	newerRefused atomic.Pointer[string]
+	id          cluster.ID
+	transport   *armTransport
+	pipeline    runtime.Pipeline
+	aks         *armcontainerservice.ClientFactory
+	clock       clock
+	login       *login
+	waiting     func(reason string)
+	apiVersions *apiVersions
 }
 
 // Connect checks the options and returns a client. It does not use the network.
@@ -72,7 +57,7 @@ func Connect(o Options) (*Client, error) {
 		return nil, err
 	}
 	if o.APIVersion != "" && !apiVersionPattern.MatchString(o.APIVersion) {
-		return nil, fmt.Errorf("--api-version %q is not an API version: write it like %s", o.APIVersion, NewerAPIVersion)
+		return nil, fmt.Errorf("--api-version %q is not an API version: write it like %s", o.APIVersion, PreviewAPIVersion)
 	}
 	endpoints, err := resolveCloud(o.Cloud, o.Endpoint)
 	if err != nil {
@@ -90,7 +75,7 @@ func Connect(o Options) (*Client, error) {
 	transport.signed = bearer.NewSource(login.fetcher(endpoints.audience)).Wrap(roundTripper(transport.try))
 	c := &Client{
 		id: o.Cluster, transport: transport, clock: clock{time.Now, delay.For}, login: login, waiting: o.Waiting,
-		newerVersion: cmp.Or(o.APIVersion, NewerAPIVersion), versionGiven: o.APIVersion != "",
+		apiVersions: &apiVersions{given: o.APIVersion, preview: PreviewAPIVersion, refused: map[string]string{}},
 	}
 	if c.waiting == nil {
 		c.waiting = func(string) {}

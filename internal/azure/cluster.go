@@ -31,6 +31,7 @@ type managedCluster struct {
 		WindowsProfile                              *struct{}
 		NodeProvisioningProfile                     struct{ Mode string }
 		NetworkProfile                              networkProfile
+		AutoUpgradeProfile                          autoUpgradeProfile
 		APIServerAccessProfile                      struct {
 			EnablePrivateCluster bool
 			AuthorizedIPRanges   []string
@@ -81,7 +82,7 @@ func (c *Client) Cluster(ctx context.Context) (cluster.Cluster, []pool.Pool, err
 }
 
 func readCluster[T any](ctx context.Context, c *Client, action string) (T, error) {
-	return atNewestVersion(c, func(version string) (T, error) {
+	return atVersion(c, pool.StableAPI, func(version string) (T, error) {
 		return get[T](ctx, c, action, c.url(c.id.String(), version))
 	})
 }
@@ -120,6 +121,7 @@ func (m managedCluster) asCluster(id cluster.ID) cluster.Cluster {
 		Automatic:            strings.EqualFold(m.SKU.Name, "Automatic"),
 		PrivateKMS:           kms.Enabled && strings.EqualFold(kms.KeyVaultNetworkAccess, "Private"),
 		Network:              p.NetworkProfile.asNetwork(),
+		AutoUpgrades:         p.AutoUpgradeProfile.asUpgrades(),
 	}
 }
 

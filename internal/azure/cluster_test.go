@@ -59,25 +59,6 @@ func TestClusterDocumentIsUnderstood(t *testing.T) {
 	})
 }
 
-func TestRefusedNewerAPIVersionFallsBackUnlessGiven(t *testing.T) {
-	s, c := simulate(t, arm.Options{Behaviour: arm.Behaviour{NoNewerVersion: true}})
-	snapshot := supplied(t, c)
-	same(t, len(snapshot.Pools), 2)
-	same(t, strings.Contains(snapshot.Unread[cluster.SourceNewerAPI], arm.NewerVersion), true)
-	livePool(t, c, "work")
-	for _, request := range s.Requests()[1:] {
-		omits(t, request.APIVersion, arm.NewerVersion)
-	}
-	mentions(t, readError(t, connectTo(t, s, func(o *Options) { o.APIVersion = arm.NewerVersion })), arm.NewerVersion)
-}
-
-func TestOtherRefusalKeepsTheNewerAPIVersion(t *testing.T) {
-	s, c := simulate(t, arm.Options{})
-	s.Inject(arm.Fault{Kind: arm.ErrorReply, Status: http.StatusBadRequest, Code: "BadRequest"})
-	hasClass(t, readError(t, c), Refused)
-	same(t, supplied(t, c).Unread, nil)
-}
-
 func TestAvailabilitySetIsScaledAndMigrated(t *testing.T) {
 	for name, getWorks := range map[string]bool{"pool API refuses": false, "pool API answers": true} {
 		t.Run(name, func(t *testing.T) {

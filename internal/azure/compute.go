@@ -60,11 +60,19 @@ func (s resourceSKU) asSize() cluster.Size {
 		Name: s.Name, Family: s.Family, Architecture: "amd64",
 		VCPUs: int(s.number("vCPUs")), GPUs: int(s.number("GPUs")), MemoryGB: s.number("MemoryGB"),
 		MaxDataDisks:     int(s.number("MaxDataDiskCount")),
-		EphemeralGB:      s.ephemeralGB(),
+		Placements:       s.placements(),
 		PremiumIO:        s.has("PremiumIO", "True"),
 		EncryptionAtHost: s.has("EncryptionAtHostSupported", "True"),
 		CanSpot:          s.has("LowPriorityCapable", "True"),
 		Gen2:             s.has("HyperVGenerations", "V2"),
+		Gen2Only:         s.has("HyperVGenerations", "V2") && !s.has("HyperVGenerations", "V1"),
+		NVMeOnly:         s.has("DiskControllerTypes", "NVMe") && !s.has("DiskControllerTypes", "SCSI"),
+		Confidential:     s.capability("ConfidentialComputingType") != "",
+		NoTrustedLaunch:  s.has("TrustedLaunchDisabled", "True"),
+	}
+	size.EphemeralGB = slices.Max(size.Placements[:])
+	if available := int(s.number("vCPUsAvailable")); available < size.VCPUs {
+		size.ConstrainedVCPUs = available
 	}
 	if s.has("CpuArchitectureType", "Arm64") {
 		size.Architecture = "arm64"
@@ -82,17 +90,21 @@ func (s resourceSKU) asSize() cluster.Size {
 	return size
 }
 
-// ephemeralGB measures the first place where an ephemeral OS disk can go.
-func (s resourceSKU) ephemeralGB() int {
-	switch {
-	case !s.has("EphemeralOSDiskSupported", "True"):
-		return 0
-	case s.has("SupportedEphemeralOSDiskPlacements", "NvmeDisk"):
-		return int(s.number("NvmeDiskSizeInMiB") / (1 << 10))
-	case s.number("CachedDiskBytes") > 0:
-		return int(s.number("CachedDiskBytes") / (1 << 30))
+// placements measures the local disks that can hold an ephemeral OS disk. Some sizes have one that cannot.
+func (s resourceSKU) placements() cluster.Placements {
+	const supported = "SupportedEphemeralOSDiskPlacements"
+	measure := func(placement, capability string, perGB float64) int {
+		// Older replies do not list the placements.
+		if !s.has("EphemeralOSDiskSupported", "True") || s.capability(supported) != "" && !s.has(supported, placement) {
+			return 0
+		}
+		return int(s.number(capability) / perGB)
 	}
-	return int(s.number("MaxResourceVolumeMB") / (1 << 10))
+	return cluster.Placements{
+		measure("CacheDisk", "CachedDiskBytes", 1<<30),
+		measure("ResourceDisk", "MaxResourceVolumeMB", 1<<10),
+		measure("NvmeDisk", "NvmeDiskSizeInMiB", 1<<10),
+	}
 }
 
 func (s resourceSKU) capability(name string) string {

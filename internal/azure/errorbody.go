@@ -79,6 +79,7 @@ func replyError(resp *http.Response) *Error {
 	f := parseErrorBody(bodyOf(resp))
 	e := f.asError(resp, http.StatusText(resp.StatusCode))
 	e.Status, e.RetryAfter, e.Class = resp.StatusCode, retryAfter(resp), classifyReply(resp.StatusCode, f)
+	e.body = string(bodyOf(resp))
 	if e.Class == Unauthenticated {
 		e.Fix = cmp.Or(e.Fix, signInFix)
 	}

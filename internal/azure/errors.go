@@ -52,6 +52,8 @@ type Error struct {
 	RetryAfter time.Duration
 
 	cause error
+	// body is the whole reply, of which Message may be only the start.
+	body string
 }
 
 // Error returns one line.

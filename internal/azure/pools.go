@@ -1,9 +1,12 @@
 package azure
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -24,7 +27,7 @@ func (c *Client) Pool(ctx context.Context, name string) (p pool.Pool, found bool
 	if err != nil {
 		return pool.Pool{}, false, err
 	}
-	body, err := atNewestVersion(c, func(version string) (json.RawMessage, error) {
+	body, err := atVersion(c, pool.PreviewAPI, func(version string) (json.RawMessage, error) {
 		return get[json.RawMessage](ctx, c, action, c.url(path, version))
 	})
 	// A missing cluster or group is a 404 too, and no documented code tells them apart.
@@ -45,7 +48,7 @@ func (c *Client) Pool(ctx context.Context, name string) (p pool.Pool, found bool
 
 func (c *Client) listPools(ctx context.Context) ([]pool.Pool, error) {
 	action := "list the pools of cluster " + c.id.Name
-	bodies, err := atNewestVersion(c, func(version string) ([]json.RawMessage, error) {
+	bodies, err := atVersion(c, pool.PreviewAPI, func(version string) ([]json.RawMessage, error) {
 		return readList[json.RawMessage](ctx, c, action, c.url(c.id.String()+"/agentPools", version))
 	})
 	if err != nil {
@@ -91,7 +94,11 @@ func (c *Client) CreatePool(ctx context.Context, p pool.Pool) (*Operation, error
 	if err != nil {
 		return nil, refused(action, "%v", err)
 	}
-	return c.putPool(ctx, action, p.Name, write, map[string]string{"If-None-Match": "*"})
+	operation, err := c.putPool(ctx, action, p, write, "If-None-Match", "*")
+	if e, failed := errors.AsType[*Error](err); failed && mayRefuseInitializationTaints(p, err) {
+		e.Fix = cmp.Or(e.Fix, "if the cause is "+pool.InitializationTaints+", leave them out with --unset "+pool.InitializationTaints)
+	}
+	return operation, err
 }
 
 // UpdatePool starts to give a pool new settings. The error is Stale if it has changed since
@@ -102,13 +109,27 @@ func (c *Client) UpdatePool(ctx context.Context, live, want pool.Pool) (*Operati
 	if before, after := sizeNames(live), sizeNames(want); before != after {
 		return nil, refused(action, "an update cannot change the VM size from %s to %s", before, after)
 	}
-	write, err := want.UpdateBody()
-	if err != nil {
-		return nil, refused(action, "%v", err)
+	send := func(want pool.Pool) (*Operation, error) {
+		write, err := want.UpdateBody(live)
+		if err != nil {
+			return nil, refused(action, "%v", err)
+		}
+		want.Name = live.Name
+		return c.putPool(ctx, action, want, write, "If-Match", live.ETag())
 	}
-	// The SDK's version might keep, or drop, a setting that it cannot see.
-	write.NeedsNewerAPI = write.NeedsNewerAPI || len(live.NewerThanSDK()) > 0
-	return c.putPool(ctx, action, live.Name, write, ifMatch(live.ETag()))
+	operation, err := send(want)
+	taints := want.Properties.Get(pool.InitializationTaints)
+	if mayRefuseInitializationTaints(want, err) && pool.Same(pool.InitializationTaints, taints, live.Properties.Get(pool.InitializationTaints)) {
+		// Where a pool's write cannot set them, it cannot remove them either.
+		return send(want.With(pool.Edit{Path: pool.InitializationTaints}))
+	}
+	return operation, err
+}
+
+// mayRefuseInitializationTaints goes by the status alone. The API's model of a pool has these taints,
+// but learn.microsoft.com/azure/aks/use-node-taints says that a pool's write is refused for them.
+func mayRefuseInitializationTaints(p pool.Pool, err error) bool {
+	return hasStatus(err, http.StatusBadRequest) && p.Properties.Get(pool.InitializationTaints) != nil
 }
 
 func sizeNames(p pool.Pool) string {
@@ -123,18 +144,16 @@ func sizeNames(p pool.Pool) string {
 	return strings.Join(slices.Compact(names), ", ")
 }
 
-func ifMatch(eTag string) map[string]string { return map[string]string{"If-Match": eTag} }
-
-func (c *Client) putPool(ctx context.Context, action, name string, write pool.Write, headers map[string]string) (*Operation, error) {
-	path, err := c.poolPath(action, name)
+// putPool sends a pool's own headers, and a precondition.
+func (c *Client) putPool(ctx context.Context, action string, p pool.Pool, write pool.Write, precondition, eTag string) (*Operation, error) {
+	path, err := c.poolPath(action, p.Name)
 	if err != nil {
 		return nil, err
 	}
-	version := SDKAPIVersion
-	if write.NeedsNewerAPI {
-		version = c.newerVersion
-	}
-	return c.put(ctx, action, c.url(path, version), headers, write.Body)
+	headers := map[string]string{}
+	maps.Copy(headers, p.Headers)
+	headers[precondition] = eTag
+	return c.put(ctx, action, c.url(path, c.apiVersions.forWrite(write.API)), headers, write.Body)
 }
 
 // DeletePool starts to delete a pool. It never asks Azure to ignore PodDisruptionBudgets.

@@ -88,23 +88,6 @@ func TestUnsafeWritesAreNotSent(t *testing.T) {
 	same(t, len(s.Requests()), before)
 }
 
-func TestNewerAPIVersionIsWrittenOnlyWhenNeeded(t *testing.T) {
-	const setting = "artifactStreamingProfile"
-	s, c := simulate(t, arm.Options{Pools: []arm.Pool{
-		arm.SystemPool("default", smallSize, 1), arm.UserPool("work", smallSize, 1).With(`{"` + setting + `": {"enabled": true}}`),
-	}})
-	ctx, plain, newer := t.Context(), livePool(t, c, "default"), livePool(t, c, "work")
-	sentAt := func(operation *Operation, err error) string {
-		must(t, finish(ctx)(operation, err))
-		return lastWrite(s).APIVersion
-	}
-	same(t, sentAt(c.CreatePool(ctx, cloneAs(plain, "blue"))), arm.SDKVersion)
-	same(t, sentAt(c.UpdatePool(ctx, plain, withCount(plain, 2))), arm.SDKVersion)
-	same(t, sentAt(c.CreatePool(ctx, cloneAs(newer, "green"))), arm.NewerVersion)
-	same(t, s.Pool("green").Get(setting+".enabled"), true)
-	same(t, sentAt(c.UpdatePool(ctx, newer, newer.With(pool.Edit{Path: setting}))), arm.NewerVersion)
-}
-
 func TestPoolIsMissingOnlyWhenItsClusterSaysSo(t *testing.T) {
 	s, c := simulate(t, arm.Options{})
 	s.Inject(arm.Fault{Kind: arm.ErrorReply, Pool: "work", Status: http.StatusNotFound, Code: "NotFound"})

@@ -15,6 +15,8 @@ type retryLimits struct{ outage, throttling time.Duration }
 var (
 	requiredLimits = retryLimits{outage: 10 * time.Minute, throttling: time.Hour}
 	optionalLimits = retryLimits{outage: 2 * time.Second, throttling: 5 * time.Second}
+	// fleetLimits wait out throttling, but not one cluster's outage.
+	fleetLimits = retryLimits{outage: optionalLimits.outage, throttling: requiredLimits.throttling}
 )
 
 const (
@@ -23,12 +25,14 @@ const (
 	reportAfter = time.Second
 )
 
-type optionalKey struct{}
+type limitsKey struct{}
+
+func withLimits(ctx context.Context, limits retryLimits) context.Context {
+	return context.WithValue(ctx, limitsKey{}, limits)
+}
 
 // optional marks reads that the caller can do without, so they give up within seconds.
-func optional(ctx context.Context) context.Context {
-	return context.WithValue(ctx, optionalKey{}, true)
-}
+func optional(ctx context.Context) context.Context { return withLimits(ctx, optionalLimits) }
 
 // clock lets the tests that use a real server skip the pauses.
 type clock struct {
@@ -40,8 +44,8 @@ type clock struct {
 // up at once on a Retry-After of more than a minute.
 func (c *Client) retry(ctx context.Context, try func() (*http.Response, error)) (*http.Response, error) {
 	limits, start := requiredLimits, c.clock.now()
-	if ctx.Value(optionalKey{}) != nil {
-		limits = optionalLimits
+	if given, found := ctx.Value(limitsKey{}).(retryLimits); found {
+		limits = given
 	}
 	for backoff := firstPause; ; backoff = delay.Longer(backoff) {
 		resp, err := try()
@@ -54,7 +58,7 @@ func (c *Client) retry(ctx context.Context, try func() (*http.Response, error)) 
 		if ctx.Err() != nil || total > c.limitFor(limits, e.Class) {
 			return nil, e
 		}
-		if total >= reportAfter && limits == requiredLimits && c.transport.answered.Load() {
+		if total >= reportAfter && limits != optionalLimits && c.transport.answered.Load() {
 			c.waiting(waitMessage(e, pause))
 		}
 		if err := c.clock.sleep(ctx, pause); err != nil {

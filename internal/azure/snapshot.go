@@ -19,8 +19,8 @@ func (c *Client) Supply(ctx context.Context, s *cluster.Snapshot, subnetIDs []st
 	if s.Unread == nil {
 		s.Unread = map[cluster.Source]string{}
 	}
-	if reason := c.newerRefused.Load(); reason != nil {
-		s.Unread[cluster.SourceNewerAPI] = *reason
+	if reason := c.apiVersions.whyNoPreview(); reason != "" {
+		s.Unread[cluster.SourceNewerAPI] = reason
 	}
 	var (
 		reads sync.WaitGroup
@@ -33,6 +33,10 @@ func (c *Client) Supply(ctx context.Context, s *cluster.Snapshot, subnetIDs []st
 		cluster.SourceLocks:       func() (err error) { s.Locks, err = c.locks(ctx, s.Cluster.NodeResourceGroup); return err },
 		cluster.SourcePermissions: func() (err error) { s.Permissions, err = c.permissions(ctx); return err },
 		cluster.SourceVersions:    func() (err error) { s.Versions, err = c.versions(ctx); return err },
+		cluster.SourceMaintenance: func() (err error) {
+			s.MaintenanceWindows, err = c.maintenanceWindows(ctx, s.Cluster.AutoUpgrades)
+			return err
+		},
 	} {
 		reads.Go(func() {
 			if err := fill(); err != nil {
@@ -42,7 +46,12 @@ func (c *Client) Supply(ctx context.Context, s *cluster.Snapshot, subnetIDs []st
 			}
 		})
 	}
+	var unread string
+	s.LatestImages, unread = c.latestImages(ctx, s.Cluster, s.Pools)
 	reads.Wait()
+	if unread != "" {
+		s.Unread[cluster.SourceImages] = unread
+	}
 }
 
 // unreadReason is brief about a missing right, which is the usual case.

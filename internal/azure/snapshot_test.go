@@ -54,31 +54,6 @@ func TestSupplyFillsEverySource(t *testing.T) {
 	})
 }
 
-func TestSizesAreUnderstood(t *testing.T) {
-	s, c := simulate(t, arm.Options{})
-	zones := []string{"1", "2", "3"}
-	sizes := map[*arm.Size]cluster.Size{
-		{Name: "Cache", TempGiB: 32, CacheGiB: 100, GPUs: 2}:                 {EphemeralGB: 100, GPUs: 2, Zones: zones},
-		{Name: "NVMe", TempGiB: 32, NVMeGiB: 220, Arm64: true}:               {EphemeralGB: 220, Architecture: "arm64", Zones: zones},
-		{Name: "Temp", TempGiB: 150, RestrictedZones: []string{"2"}}:         {EphemeralGB: 150, Zones: []string{"1", "3"}},
-		{Name: "Withheld", TempGiB: 64, NoEphemeral: true, Restricted: true}: {Restricted: "NotAvailableForSubscription"},
-	}
-	for size := range sizes {
-		size.Family, size.VCPUs, size.MemoryGiB, size.DataDisks = "family", 4, 3.5, 8
-		s.SetSize(*size)
-	}
-	snapshot := supplied(t, c)
-	for size, want := range sizes {
-		want.Name, want.Family, want.VCPUs, want.MemoryGB, want.MaxDataDisks = size.Name, "family", 4, 3.5, 8
-		want.PremiumIO, want.EncryptionAtHost, want.CanSpot, want.Gen2 = true, true, true, true
-		if !size.Arm64 {
-			want.Architecture = "amd64"
-		}
-		got, _ := snapshot.Size(size.Name)
-		same(t, got, want)
-	}
-}
-
 func TestWhatCannotBeReadIsNamedAndTheRestSupplied(t *testing.T) {
 	subnet := arm.Subnet{ID: arm.SubnetID("net", "nodes"), Prefix: "10.1.0.0/24"}
 	s, c := simulate(t, arm.Options{Subnets: []arm.Subnet{subnet}})

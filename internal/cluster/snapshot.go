@@ -29,6 +29,10 @@ type Snapshot struct {
 	Permissions []Permission
 	// Versions are the Kubernetes versions that a new pool may have.
 	Versions []string
+	// LatestImages has the newest node image for each pool, by name.
+	LatestImages map[string]string
+	// MaintenanceWindows has the window of each automatic upgrade that has one, by its Schedule.
+	MaintenanceWindows map[string]MaintenanceWindow
 	// Denied lists the Kubernetes rights that the caller lacks.
 	Denied []Right
 	// Admissions has the answers to dry runs that create a pod's replacement, and Detachments
@@ -53,7 +57,10 @@ const (
 	SourceLocks       Source = "locks"
 	SourcePermissions Source = "permissions"
 	SourceVersions    Source = "pool versions"
-	// SourceNewerAPI is unread when pools could be read only at the SDK's API version.
+	SourceMaintenance Source = "maintenance windows"
+	// SourceImages is unread when the latest image of any pool is.
+	SourceImages Source = "latest node images"
+	// SourceNewerAPI is unread when pools could not be read at a preview API version.
 	SourceNewerAPI Source = "newer API version"
 )
 
@@ -64,6 +71,7 @@ const SourceRights Source = "Kubernetes rights"
 func (s Source) IsKubernetesResource() bool {
 	return !slices.Contains([]Source{
 		SourceSizes, SourceQuotas, SourceSubnets, SourceLocks, SourcePermissions, SourceVersions, SourceNewerAPI, SourceRights,
+		SourceMaintenance, SourceImages,
 	}, s)
 }
 
@@ -105,6 +113,7 @@ type Cluster struct {
 	FQDNs []string
 	// AuthorizedRanges, if any, are the only addresses that the API server admits.
 	AuthorizedRanges []string
+	AutoUpgrades     []AutoUpgrade
 }
 
 // Owns reports whether AKS runs a pool itself: an Automatic cluster's hosted System pool, or the one that holds auto-provisioned machines.
@@ -125,33 +134,6 @@ type Network struct {
 	// OutboundPorts is the fixed number of ports a node, or 0 when Azure chooses.
 	OutboundPorts int
 }
-
-// Size is a VM size as offered in the cluster's region.
-type Size struct {
-	Name, Family string
-	VCPUs, GPUs  int
-	MemoryGB     float64
-	MaxDataDisks int
-	// Architecture is amd64 or arm64.
-	Architecture string
-	// EphemeralGB is the room for an ephemeral OS disk, or 0 when there can be none.
-	EphemeralGB                          int
-	PremiumIO, EncryptionAtHost, CanSpot bool
-	Gen2                                 bool
-	// Restricted is the reason why the subscription may not use the size in the region, or "".
-	Restricted string
-	// Zones are those where it is offered and not restricted.
-	Zones []string
-}
-
-// Size returns the size of that name, in any letter case.
-func (s *Snapshot) Size(name string) (Size, bool) {
-	size, found := s.Sizes[strings.ToLower(name)]
-	return size, found
-}
-
-// Quota is a limit on vCPUs.
-type Quota struct{ Used, Limit int }
 
 // Subnet is a subnet's IPv4 ranges and how many addresses are in use, by anyone.
 type Subnet struct {

@@ -8,17 +8,17 @@ import (
 // Write is the body of a PUT.
 type Write struct {
 	Body []byte
-	// NeedsNewerAPI is set when the SDK's API version would drop or refuse part of the body.
-	NeedsNewerAPI bool
+	// API is the oldest that would neither drop nor refuse a part of the body.
+	API API
 }
 
 // CreateBody returns the request that creates the pool.
 func (p Pool) CreateBody() (Write, error) {
-	return withSpotLabelAndTaint(p, false).Settings().body()
+	return withSpotLabelAndTaint(p, false).Settings().withoutPreviewDefaults().body(SDKAPI)
 }
 
-// UpdateBody returns the request that gives an existing pool these settings.
-func (p Pool) UpdateBody() (Write, error) {
+// UpdateBody returns the request that gives a live pool these settings.
+func (p Pool) UpdateBody(live Pool) (Write, error) {
 	spec := p.Settings()
 	// An empty set clears it, whether ARM reads a missing one as "clear" or as "keep".
 	for path, empty := range map[string]any{Labels: map[string]any{}, Tags: map[string]any{}, Taints: []any{}} {
@@ -30,11 +30,15 @@ func (p Pool) UpdateBody() (Write, error) {
 	if p.Stopped() {
 		spec = spec.With(Edit{powerCode, p.Properties.Get(powerCode)})
 	}
-	return spec.body()
+	// An older API might keep, or drop, a setting that it cannot see.
+	return spec.body(live.api())
 }
 
-func (p Pool) body() (Write, error) {
-	spec := p
+func (p Pool) body(atLeast API) (Write, error) {
+	spec, api := p, max(atLeast, p.api())
+	if api < PreviewAPI {
+		spec = spec.withoutPreviewDefaults()
+	}
 	if spec.IsSpot() {
 		spec = spec.With(Edit{Path: MaxSurge}, Edit{Path: MaxUnavailable})
 	}
@@ -46,5 +50,5 @@ func (p Pool) body() (Write, error) {
 	if err != nil {
 		return Write{}, fmt.Errorf("encode pool %s: %w", p.Name, err)
 	}
-	return Write{Body: body, NeedsNewerAPI: len(spec.NewerThanSDK()) > 0}, nil
+	return Write{Body: body, API: api}, nil
 }

@@ -51,7 +51,7 @@ func (p Pool) WithVersionOf(other Pool) Pool {
 
 // UserSettings returns the pool without what AKS, its autoscaler or a run put there.
 func (p Pool) UserSettings() Pool {
-	p = p.Settings().With(OwnedBy(""))
+	p = p.Settings().withoutPreviewDefaults().With(OwnedBy(""))
 	if p.IsSpot() {
 		p = withSpotLabelAndTaint(p, false)
 	}

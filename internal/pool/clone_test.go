@@ -40,8 +40,8 @@ func TestCreateBodies(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			write, err := parse(t, c.live).Clone().CreateBody()
-			if err != nil || write.NeedsNewerAPI != c.newer {
-				t.Fatalf("NeedsNewerAPI is %t, error %v", write.NeedsNewerAPI, err)
+			if err != nil || write.API > SDKAPI != c.newer {
+				t.Fatalf("API is %d, error %v", write.API, err)
 			}
 			requireJSON(t, `{"properties":`+c.want+`}`, json.RawMessage(write.Body))
 		})
@@ -49,7 +49,7 @@ func TestCreateBodies(t *testing.T) {
 }
 
 func TestAnUpdateEchoesTheAliasAndClearsSetsOutright(t *testing.T) {
-	write, err := parse(t, `{"orchestratorVersion":"1.32","currentOrchestratorVersion":"1.32.5","tags":{"aksrotate-run":"r"}}`).With(OwnedBy("")).UpdateBody()
+	write, err := parse(t, `{"orchestratorVersion":"1.32","currentOrchestratorVersion":"1.32.5","tags":{"aksrotate-run":"r"}}`).With(OwnedBy("")).UpdateBody(Pool{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -57,7 +57,7 @@ func TestAnUpdateEchoesTheAliasAndClearsSetsOutright(t *testing.T) {
 }
 
 func TestAnUpdateLeavesAStoppedPoolStopped(t *testing.T) {
-	write, err := parse(t, `{"powerState":{"code":"Stopped"}}`).UpdateBody()
+	write, err := parse(t, `{"powerState":{"code":"Stopped"}}`).UpdateBody(Pool{})
 	if err != nil {
 		t.Fatal(err)
 	}

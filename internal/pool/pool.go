@@ -40,6 +40,7 @@ const (
 	Snapshot       = "creationData.sourceResourceId"
 	KubeletConfig  = "kubeletConfig"
 	LinuxOSConfig  = "linuxOSConfig"
+	NodeImage      = "nodeImageVersion"
 
 	currentVersion = "currentOrchestratorVersion"
 	powerCode      = "powerState.code"
@@ -66,6 +67,8 @@ const (
 type Pool struct {
 	Name       string   `json:"name"`
 	Properties Document `json:"properties"`
+	// Headers go with the request that creates the pool. One that was read from Azure has none.
+	Headers Headers `json:"headers,omitempty"`
 }
 
 // Parse reads a pool from an agent pool resource, or from an element of a
@@ -101,7 +104,7 @@ func (p Pool) With(edits ...Edit) Pool {
 			properties.Set(currentVersion, nil)
 		}
 	}
-	return Pool{Name: p.Name, Properties: properties}
+	return Pool{Name: p.Name, Properties: properties, Headers: p.Headers}
 }
 
 func (p Pool) is(path, value string) bool { return strings.EqualFold(p.Properties.Text(path), value) }
@@ -128,6 +131,20 @@ func (p Pool) IsWindows() bool { return p.is(OSType, "Windows") }
 
 // IsSpot reports whether the machines are spot machines.
 func (p Pool) IsSpot() bool { return p.is(Priority, "Spot") }
+
+// FIPS reports whether the nodes run the FIPS image.
+func (p Pool) FIPS() bool { return p.Properties.Bool("enableFIPS") }
+
+// TrustedLaunch reports whether the machines have a virtual TPM or secure boot.
+func (p Pool) TrustedLaunch() bool {
+	return p.Properties.Bool("securityProfile.enableVTPM") || p.Properties.Bool("securityProfile.enableSecureBoot")
+}
+
+// Image is the node image that the pool runs. An AvailabilitySet, or a pool that is yet to be created, has none.
+func (p Pool) Image() string { return p.Properties.Text(NodeImage) }
+
+// Gen2Image reports whether that image is for generation 2 machines, which only its name says.
+func (p Pool) Gen2Image() bool { return strings.Contains(strings.ToLower(p.Image()), "gen2") }
 
 // IsAvailabilitySet reports whether the pool is of the type that the agent pool API rejects.
 func (p Pool) IsAvailabilitySet() bool { return p.is(Type, AvailabilitySet) }

@@ -34,6 +34,8 @@ type Request struct {
 	NewName  string `json:"newName,omitempty"`
 	HashName bool   `json:"hashName,omitempty"`
 	TempName string `json:"tempName,omitempty"`
+	// Headers go with each create.
+	Headers Headers `json:"headers,omitempty"`
 	// Terraform is set when the request comes from a Terraform plan.
 	Terraform Resource `json:"terraform,omitzero"`
 }
@@ -60,7 +62,8 @@ func (r Request) Equal(other Request) bool {
 		})
 	}
 	return r.Pool == other.Pool && r.Recreate == other.Recreate && r.NewName == other.NewName && r.HashName == other.HashName &&
-		r.TempName == other.TempName && covers(r.Edits, other.Edits) && covers(other.Edits, r.Edits)
+		r.TempName == other.TempName && strings.EqualFold(r.Headers.String(), other.Headers.String()) &&
+		covers(r.Edits, other.Edits) && covers(other.Edits, r.Edits)
 }
 
 // String names the pool and the first few things asked of it.
@@ -72,6 +75,9 @@ func (r Request) String() string {
 	}
 	if r.Recreate {
 		asked = append(asked, "recreate")
+	}
+	if len(r.Headers) > 0 {
+		asked = append(asked, r.Headers.String())
 	}
 	for _, edit := range r.Edits {
 		value, _ := json.Marshal(edit.Value)

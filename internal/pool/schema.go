@@ -166,12 +166,6 @@ func (s *Schema) at(path string) *Schema {
 	return current
 }
 
-// NewerThanSDK lists the settings whose name or value the SDK's API version does not have.
-func (p Pool) NewerThanSDK() []string {
-	settings := nestScale(p.Settings()).Properties
-	return slices.DeleteFunc(settings.Paths(), func(path string) bool { return SchemaAt(path).inSDK(settings.Get(path)) })
-}
-
 // inSDK reports whether the SDK's models would keep the value.
 func (s *Schema) inSDK(value any) bool {
 	if s == nil || s.Newer || s.Kind == KindUnknown {

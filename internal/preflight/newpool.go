@@ -1,8 +1,6 @@
 package preflight
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -24,21 +22,9 @@ var (
 	poolRules = theNewPool.blocks("pool-rules",
 		"The settings break one of Azure's rules for pools.",
 		"Change the setting that the finding names.")
-	sizeUnavailable = theNewPool.blocks("size-unavailable",
-		"The VM size is restricted or not offered in the region or in a zone.",
-		"Choose another --vm-size or other --zones, or ask Azure support to lift the restriction.")
-	sizeFeature = theNewPool.blocks("size-feature",
-		"The VM size lacks encryption at host, spot or generation 2, which the pool uses.",
-		"Choose a --vm-size that has it, or turn the setting off.")
-	ephemeralDisk = theNewPool.blocks("ephemeral-disk",
-		"The ephemeral OS disk does not fit the VM size.",
-		"Lower --node-osdisk-size, or use --node-osdisk-type Managed.")
 	architectureChange = theNewPool.warns("architecture-change",
 		"The CPU architecture changes.",
 		"Make sure that every image is built for it. The drain stops if the first pods do not start.")
-	inPlaceResize = theNewPool.notes("in-place-resize",
-		"Only the size changes, which newer AKS versions can do in place.",
-		"None is needed. az aks nodepool update --node-vm-size moves pods once, but keeps up only workloads with a PDB.")
 )
 
 const (
@@ -49,8 +35,6 @@ const (
 
 	// fewestPods is Azure's lower limit on maxPods times nodes.
 	fewestPods = 30
-	// smallestOSDisk is the least that osDiskSizeGB may be.
-	smallestOSDisk = 30
 )
 
 func (c *checker) checkNewPools() {
@@ -157,55 +141,6 @@ func (c *checker) leavesNetwork(spec pool.Pool) bool {
 	})
 }
 
-func (c *checker) checkSizes(about subject, spec pool.Pool) {
-	if c.unread(cluster.SourceSizes, sizeUnavailable, about) {
-		return
-	}
-	for _, name := range slices.Sorted(maps.Keys(spec.Sizes())) {
-		size, offered := c.Size(name)
-		if !offered {
-			c.report(sizeUnavailable, about, "Azure does not offer %s in %s.", name, c.Cluster.Location)
-			continue
-		}
-		c.checkAvailability(about, spec, size)
-		c.checkEphemeralDisk(about, spec, size)
-		trustedLaunch := spec.Properties.Bool("securityProfile.enableVTPM") || spec.Properties.Bool("securityProfile.enableSecureBoot")
-		if lacking := brokenAmong(
-			rule{spec.Properties.Bool("enableEncryptionAtHost") && !size.EncryptionAtHost, "encryption at host"},
-			rule{spec.IsSpot() && !size.CanSpot, "spot machines"},
-			rule{trustedLaunch && (!size.Gen2 || size.Architecture == "arm64"), "vTPM and secure boot"},
-		); len(lacking) > 0 {
-			c.report(sizeFeature, about, "%s does not support %s.", size.Name, listed(lacking))
-		}
-	}
-}
-
-func (c *checker) checkAvailability(about subject, spec pool.Pool, size cluster.Size) {
-	missing := slices.DeleteFunc(spec.Properties.Strings(pool.Zones), func(zone string) bool {
-		return zone == "auto" || slices.Contains(size.Zones, zone)
-	})
-	switch {
-	case size.Restricted != "":
-		c.report(sizeUnavailable, about, "The subscription may not use %s in %s: %s.", size.Name, c.Cluster.Location, size.Restricted)
-	case len(missing) > 0:
-		c.report(sizeUnavailable, about, "%s is restricted or not offered in zone %s of %s. The zones open to it are: %s.",
-			size.Name, listed(missing), c.Cluster.Location, cmp.Or(listed(size.Zones), "none"))
-	}
-}
-
-// checkEphemeralDisk matters most for a clone: Azure reports the disk that it chose for the old size as if the user had.
-func (c *checker) checkEphemeralDisk(about subject, spec pool.Pool, size cluster.Size) {
-	switch wanted := spec.Properties.Int(pool.OSDiskSize); {
-	case !is(spec, pool.OSDiskType, "Ephemeral"):
-	case size.EphemeralGB < smallestOSDisk:
-		c.report(ephemeralDisk, about, "The OS disk is Ephemeral, and %s has no local storage to hold one.", size.Name).
-			fix("Add --node-osdisk-type Managed, or choose a size with local storage.")
-	case wanted > size.EphemeralGB:
-		c.report(ephemeralDisk, about, "The ephemeral OS disk has %d GB, and %s can hold %d.", wanted, size.Name, size.EphemeralGB).
-			fix("Add --node-osdisk-size %d, or --node-osdisk-type Managed.", size.EphemeralGB)
-	}
-}
-
 func (c *checker) checkReplacement(target plan.Target) {
 	about, before, after := poolNamed(target.Name), *target.Before, *target.After
 	var shared []string
@@ -220,7 +155,6 @@ func (c *checker) checkReplacement(target plan.Target) {
 
 	from, fromKnown := c.Size(before.VMSize())
 	to, toKnown := c.Size(after.VMSize())
-	changes := pool.Diff(before, after)
 	switch {
 	case c.rollingBack():
 	case !fromKnown || !toKnown:
@@ -230,8 +164,7 @@ func (c *checker) checkReplacement(target plan.Target) {
 	case from.Architecture != to.Architecture:
 		c.report(architectureChange, about, "%s is %s and %s is %s. An image that is built only for %[2]s will not start.",
 			from.Name, from.Architecture, to.Name, to.Architecture)
-	case len(changes) == 1 && changes[0].Property == pool.VMSize && from.Gen2 == to.Gen2 &&
-		!target.Renamed() && !after.IsSpot() && !is(after, pool.Type, pool.VirtualMachines):
-		c.report(inPlaceResize, about, "Where AKS offers its in-place resize, that could make this change too, with AKS's own drain.")
+	case resizesInPlace(target, from, to):
+		c.report(inPlaceResize, about, "AKS could make this change in place too, with its own drain, which deletes a node by force at the drain timeout.")
 	}
 }

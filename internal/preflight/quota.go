@@ -20,12 +20,6 @@ var (
 		"None is needed: no old node is given up before its replacement works.")
 )
 
-// Azure's names for the quotas that are not a family's.
-const (
-	regionalQuota = "cores"
-	spotQuota     = "lowPriorityCores"
-)
-
 func (c *checker) checkQuotas() {
 	if !c.grows() {
 		return
@@ -79,17 +73,17 @@ func (c *checker) quotaNames() []string {
 			}
 		}
 	}
-	return append(slices.Sorted(maps.Values(families)), regionalQuota, spotQuota)
+	return append(slices.Sorted(maps.Values(families)), cluster.RegionalQuota, cluster.SpotQuota)
 }
 
 // quotaSupply counts spot machines against the family and regional quotas only if told to: whether Azure does is unverified.
 func (c *checker) quotaSupply(name string, limit cluster.Quota, spotCounts bool) supply {
 	s := supply{limit: limit.Limit, use: func(p pool.Pool) (vCPUs int) {
-		if name == spotQuota && !p.IsSpot() || name != spotQuota && p.IsSpot() && !spotCounts {
+		if name == cluster.SpotQuota && !p.IsSpot() || name != cluster.SpotQuota && p.IsSpot() && !spotCounts {
 			return 0
 		}
 		for sizeName, machines := range p.Sizes() {
-			if size, _ := c.Size(sizeName); name == regionalQuota || name == spotQuota || strings.EqualFold(size.Family, name) {
+			if size, _ := c.Size(sizeName); name == cluster.RegionalQuota || name == cluster.SpotQuota || strings.EqualFold(size.Family, name) {
 				vCPUs += machines * size.VCPUs
 			}
 		}

@@ -42,7 +42,7 @@ func as[T error](err error) bool {
 	return found
 }
 
-func isSignIn(err error) bool { return azure.MeaningOf(err) == azure.SignIn }
+func isSignIn(err error) bool { return azure.ClassOf(err) == azure.Unauthenticated }
 
 const (
 	codeInterrupted = "interrupted"
