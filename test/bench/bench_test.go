@@ -18,6 +18,8 @@ func TestReportJudgesSavedRuns(t *testing.T) {
 	}
 	for _, m := range []measurement{
 		ours(33*time.Second, 600), ours(34*time.Second, 681), ours(90*time.Second, 600),
+		{trial: trial{stateless, statelessStart, aksrotate}, Move: 27 * time.Second, PodsMoved: 120, Requests: 390, FewestAvailable: 11},
+		{trial: trial{shop, quickStart, aksrotate}, DeploymentEdits: 1},
 		{trial: trial{wide, quickStart, runbook}, Move: 100 * time.Second, AtZero: time.Minute},
 		{trial: trial{wide, quickStart, parallel}, Move: 68 * time.Second},
 		{trial: trial{wideTimesTen, quickStart, aksrotate}, usage: usage{CPU: 11 * time.Second, PeakBytes: 150 * megabyte}, PodsMoved: 4000, BelowBudget: time.Millisecond},
@@ -39,6 +41,10 @@ func TestReportJudgesSavedRuns(t *testing.T) {
 		"at most 1.2× | 1.13× | pass",
 		"at least 3× | 2.94× | **miss**",
 		"at least 1.5× | 2.00× | pass",
+		"at most 0.5× | 0.45× | pass",
+		"at most 394 | 390 | pass",
+		"| 12 | 11 | **miss**",
+		"Edits to Deployments, `shop` at 2 s | 0 | 1 | **miss**",
 		"under 200 MB | 150 MB | pass",
 		"at most 10× | 11.0× (1.0 to 11.0 s) | **miss**",
 	} {

@@ -71,9 +71,9 @@ func parse(args []string) (options, error) {
 	var o options
 	flags := pflag.NewFlagSet("bench", pflag.ContinueOnError)
 	flags.StringVar(&o.binary, "binary", "bin/aksrotate", "the aksrotate to run")
-	flags.StringSliceVar(&o.scenarios, "workloads", []string{shop, wide, wideTimesTen}, "the workloads to move")
+	flags.StringSliceVar(&o.scenarios, "workloads", []string{shop, wide, wideTimesTen, stateless}, "the workloads to move")
 	flags.StringSliceVar(&o.methods, "methods", methodOrder, "the methods to move them with")
-	flags.DurationSliceVar(&o.starts, "start", []time.Duration{quickStart, 20 * time.Second}, "how long pods take to start")
+	flags.DurationSliceVar(&o.starts, "start", []time.Duration{quickStart, 20 * time.Second}, "how long pods take to start; those of stateless always take 5s")
 	flags.IntVar(&o.runs, "runs", 1, "runs of each combination; the report has medians")
 	flags.StringVar(&o.results, "results", "", "append each run to this `file`, and report on all that it holds")
 	flags.BoolVar(&o.verbose, "verbose", false, "show what aksrotate and kubectl print")
@@ -108,7 +108,11 @@ func (o options) trials() []trial {
 	var trials []trial
 	for range o.runs {
 		for _, scenario := range o.scenarios {
-			for _, start := range o.starts {
+			starts := o.starts
+			if scenario == stateless {
+				starts = []time.Duration{statelessStart}
+			}
+			for _, start := range starts {
 				for _, method := range o.methods {
 					// The largest workload is there to show how aksrotate's own cost grows.
 					if scenario != wideTimesTen || method == aksrotate && start == o.starts[0] {

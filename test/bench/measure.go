@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"time"
 
@@ -20,13 +21,14 @@ import (
 )
 
 const (
-	shop, wide, wideTimesTen = "shop", "wide", "wide10"
+	shop, wide, wideTimesTen, stateless = "shop", "wide", "wide10", "stateless"
 
 	oldPool, oldSize = "default", "Standard_D4s_v3"
 	newPool, newSize = "next", "Standard_D8s_v5"
 
-	quickStart = 2 * time.Second
-	stopDelay  = time.Second
+	quickStart     = 2 * time.Second
+	statelessStart = 5 * time.Second
+	stopDelay      = time.Second
 )
 
 type scenario struct {
@@ -42,6 +44,9 @@ var scenarios = map[string]scenario{
 	}},
 	wide:         wideScenario(1),
 	wideTimesTen: wideScenario(10),
+	stateless: {workloads.StatelessNodes, workloads.Stateless, func(start time.Duration) time.Duration {
+		return workloads.StatelessReplicas * start
+	}},
 }
 
 func wideScenario(scale int) scenario {
@@ -70,6 +75,9 @@ type measurement struct {
 	AtZero, BelowBudget time.Duration
 	Outages, PodsMoved  int
 	Evictions, Refused  int
+	// FewestAvailable is the lowest count of Available pods that any workload had.
+	FewestAvailable int
+	DeploymentEdits int
 	// Requests leaves out Leases.
 	Requests int
 	// Load is the machine's one-minute load average at the end of the move.
@@ -93,7 +101,7 @@ func measure(ctx context.Context, t trial, binary string, log io.Writer) (measur
 	defer watcher.Stop()
 
 	m := measurement{trial: t}
-	if m.usage, err = move(ctx, box, t.Method, binary, old, log); err != nil {
+	if m.usage, err = move(ctx, box, t, binary, old, log); err != nil {
 		return m, err
 	}
 	m.Load = procfs.LoadAverage()
@@ -145,7 +153,9 @@ func prepare(ctx context.Context, t trial) (*sandbox.Sandbox, error) {
 
 func (m *measurement) record(report observer.Report, requests controlplane.Requests) {
 	m.Move, m.Outages = report.MoveTime(), len(report.Outages())
+	m.FewestAvailable = math.MaxInt
 	for _, workload := range report.Workloads {
+		m.FewestAvailable = min(m.FewestAvailable, workload.LowestAvailable)
 		m.AtZero += workload.AtZero
 		m.PodsMoved += len(workload.Landings)
 	}
@@ -155,6 +165,9 @@ func (m *measurement) record(report observer.Report, requests controlplane.Reque
 	for _, request := range requests {
 		if request.Resource != "leases" {
 			m.Requests++
+		}
+		if request.Resource == "deployments" && request.IsWrite() {
+			m.DeploymentEdits++
 		}
 		if request.IsEviction() {
 			m.Evictions++

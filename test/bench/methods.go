@@ -27,10 +27,13 @@ type usage struct {
 	PeakBytes int
 }
 
-func move(ctx context.Context, box *sandbox.Sandbox, method, binary string, old []string, log io.Writer) (usage, error) {
-	if method == aksrotate {
-		return execute(ctx, box.Env(), log, binary, "rotate", "--pool", oldPool, "--vm-size", newSize, "--new-name", newPool,
-			"--allow", "system-pool-identity", "--yes")
+func move(ctx context.Context, box *sandbox.Sandbox, t trial, binary string, old []string, log io.Writer) (usage, error) {
+	if t.Method == aksrotate {
+		args := []string{"rotate", "--pool", oldPool, "--vm-size", newSize, "--new-name", newPool, "--allow", "system-pool-identity", "--yes"}
+		if t.Scenario == stateless {
+			args = append(args, "--surge-pods", "always")
+		}
+		return execute(ctx, box.Env(), log, binary, args...)
 	}
 	path, err := tools.Path("kubectl")
 	if err != nil {
@@ -48,7 +51,7 @@ func move(ctx context.Context, box *sandbox.Sandbox, method, binary string, old 
 	if err := kubectl(append([]string{"cordon"}, old...)...); err != nil {
 		return usage{}, err
 	}
-	if method == runbook {
+	if t.Method == runbook {
 		return usage{}, drain(old...)
 	}
 	var drains errgroup.Group

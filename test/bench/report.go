@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/aksrotate/aksrotate/test/sandbox/workloads"
 )
 
 const megabyte = 1e6
@@ -42,7 +44,11 @@ func refusedShare(m measurement) float64 {
 }
 
 func allowedRequests(m measurement) float64 {
-	return 1.2*podsMoved(m) + float64(5*scenarios[m.Scenario].nodes) + 100
+	perPod := 1.2
+	if m.Scenario == stateless {
+		perPod++ // Each is detached before it is evicted.
+	}
+	return perPod*podsMoved(m) + float64(5*scenarios[m.Scenario].nodes) + 100
 }
 
 type table struct{ strings.Builder }
@@ -111,6 +117,13 @@ func targets(trials []trial, byTrial map[trial]series) string {
 		allowed := s.values(allowedRequests)[0]
 		out.judge("Requests, "+name, fmt.Sprintf("at most %d", int(allowed)), fmt.Sprintf("%.0f", s.worst(requests)), s.worst(requests) <= allowed)
 		switch t.Scenario {
+		case shop:
+			edits := s.worst(func(m measurement) float64 { return float64(m.DeploymentEdits) })
+			out.judge("Edits to Deployments, "+name, "0", fmt.Sprintf("%g", edits), edits == 0)
+		case stateless:
+			ratio, fewest := againstFloor(t, s), s.values(func(m measurement) float64 { return float64(m.FewestAvailable) })[0]
+			out.judge("Move time against the floor, "+name, "at most 0.5×", fmt.Sprintf("%.2f×", ratio), ratio <= 0.5)
+			out.judge("Fewest Available pods, "+name, fmt.Sprint(workloads.StatelessReplicas), fmt.Sprintf("%g", fewest), fewest >= workloads.StatelessReplicas)
 		case wide:
 			ratio := againstFloor(t, s)
 			out.judge("Move time against the floor, "+name, "at most 1.2×", fmt.Sprintf("%.2f×", ratio), ratio <= 1.2)

@@ -11,7 +11,8 @@ import (
 const (
 	ShopNodes = 3
 	// WideNodes is for Wide(1), and scales with it.
-	WideNodes = 20
+	WideNodes      = 20
+	StatelessNodes = 6
 )
 
 // Shop returns a small cluster's workloads. A plain drain takes two of them
@@ -49,6 +50,20 @@ func Wide(scale int) []runtime.Object {
 		for i := range 10 {
 			objects = append(objects, Deployment(namespace, fmt.Sprintf("worker-%02d", i), replicas))
 		}
+	}
+	return objects
+}
+
+// StatelessReplicas is the size of each Deployment of [Stateless].
+const StatelessReplicas = 12
+
+// Stateless returns 10 Deployments with the default strategy and a PDB of maxUnavailable 1.
+func Stateless() []runtime.Object {
+	const namespace = "stateless"
+	var objects []runtime.Object
+	for i := range 10 {
+		name := fmt.Sprintf("service-%02d", i)
+		objects = append(objects, Deployment(namespace, name, StatelessReplicas), MaxUnavailable(namespace, name, "1"))
 	}
 	return objects
 }
