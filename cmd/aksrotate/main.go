@@ -5,12 +5,14 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/aksrotate/aksrotate/internal/cli"
 )
 
 func main() {
+	abortOnCrash()
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -24,4 +26,11 @@ func main() {
 		os.Exit(cli.ExitStopped)
 	}()
 	os.Exit(cli.Main(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// abortOnCrash makes a panic in any goroutine, or a fatal error of the runtime, end the process
+// with SIGABRT. By default Go exits 2, which here means that changes are pending.
+func abortOnCrash() {
+	disableCoreDumps()
+	debug.SetTraceback("crash")
 }

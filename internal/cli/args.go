@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,22 +24,6 @@ func normalizeFlag(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		}
 	}
 	return pflag.NormalizedName(name)
-}
-
-func flagHint(command *cobra.Command, err error) string {
-	unknown, isUnknown := errors.AsType[*pflag.NotExistError](err)
-	if !isUnknown {
-		return ""
-	}
-	var names []string
-	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-	if command.Flags().Lookup("vm-size") != nil {
-		names = append(names, "vm-size")
-	}
-	if near := pool.Nearest(unknown.GetSpecifiedName(), names); near != "" {
-		return fmt.Sprintf(" (did you mean --%s?)", near)
-	}
-	return ""
 }
 
 // expandLists turns az's "--zones 1 2 3" into a repeated flag. No command takes
@@ -92,7 +76,11 @@ var looksLikeFlag = regexp.MustCompile(`^--?[A-Za-z]`)
 // With an unset shell variable, "--verify-cmd $CHECK --dry-run" would otherwise be a real run.
 func checkArguments(command *cobra.Command, stray []string) (err error) {
 	if len(stray) > 0 {
-		err = fmt.Errorf("%q belongs to no flag; see %s --help", stray[0], command.CommandPath())
+		hint := ""
+		if strings.EqualFold(stray[0], "true") || strings.EqualFold(stray[0], "false") {
+			hint = " (a switch takes its value after =, as in --yes=false)"
+		}
+		err = fmt.Errorf("%q belongs to no flag%s; see %s --help", stray[0], hint, command.CommandPath())
 	}
 	command.Flags().Visit(func(flag *pflag.Flag) {
 		values := []string{flag.Value.String()}
@@ -104,4 +92,42 @@ func checkArguments(command *cobra.Command, stray []string) (err error) {
 		}
 	})
 	return err
+}
+
+// repeatedFlags warns of each flag that takes one value and was given several. As in az, the last wins.
+func repeatedFlags(flags *pflag.FlagSet, args []string) []error {
+	again := pflag.NewFlagSet("", pflag.ContinueOnError)
+	again.SetNormalizeFunc(normalizeFlag)
+	again.SetOutput(io.Discard)
+	again.AddFlagSet(flags)
+	var warnings []error
+	earlier := map[*pflag.Flag]string{}
+	// These arguments have been parsed once, so there is no error.
+	_ = again.ParseAll(args, func(flag *pflag.Flag, value string) error {
+		if dropped, given := earlier[flag]; given && dropped != value && takesOneValue(flag) {
+			warnings = append(warnings, droppedValue(flag.Name, dropped))
+		}
+		earlier[flag] = value
+		return nil
+	})
+	return warnings
+}
+
+func takesOneValue(flag *pflag.Flag) bool {
+	if values, isRaw := flag.Value.(*rawValues); isRaw {
+		return values.lastWins
+	}
+	_, isList := flag.Value.(pflag.SliceValue)
+	return !isList
+}
+
+func droppedValue(flag, value string) error {
+	switch flag {
+	case "pool":
+		return fmt.Errorf("--pool is given again, so %q is ignored: plan and rotate take several with --pools", value)
+	case "verify-cmd", "aks-custom-headers": // These may hold a secret.
+		return fmt.Errorf("--%s is given again, so its earlier value is ignored", flag)
+	default:
+		return fmt.Errorf("--%s is given again, so %q is ignored", flag, value)
+	}
 }

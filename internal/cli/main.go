@@ -4,7 +4,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 
@@ -29,6 +28,7 @@ var ErrInterrupted = render.ErrInterrupted
 
 // app is one invocation.
 type app struct {
+	args     []string
 	terminal *render.Terminal
 	output   outputOptions
 	// detailedExitCode is --detailed-exitcode.
@@ -41,16 +41,15 @@ type app struct {
 
 // Main runs the program and returns its exit code.
 func Main(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
-	a := &app{terminal: render.NewTerminal(in, out, errOut, os.Getenv)}
+	a := &app{args: expandLists(args), terminal: render.NewTerminal(in, out, errOut, os.Getenv)}
 	root := a.newRoot()
-	args = expandLists(args)
-	root.SetArgs(args)
+	root.SetArgs(a.args)
 	root.SetOut(out)
 	root.SetErr(errOut)
 
 	if command, err := root.ExecuteContextC(ctx); err != nil {
 		if a.sources == nil {
-			a.findOutputFlags(root, args)
+			a.findOutputFlags(root, a.args)
 		}
 		if cause := context.Cause(ctx); errors.Is(cause, ErrInterrupted) {
 			err = cause
@@ -118,14 +117,18 @@ Exit codes: 0 done or nothing to do; 1 error, nothing changed; 2 changes pending
 part-way, resumable.`,
 		Example: `  aksrotate plan -g shop-rg --cluster-name shop --pool default \
       --vm-size Standard_D8s_v5`,
-		Version:           version(),
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return a.loadSettings(command.Root(), command.Flags()) },
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			err := a.loadSettings(command.Root(), command.Flags())
+			for _, warning := range repeatedFlags(command.Flags(), a.args) {
+				a.terminal.Warn(warning)
+			}
+			return err
+		},
 	}
-	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
-		return fmt.Errorf("%w%s; see %s --help", err, flagHint(command, err), command.CommandPath())
-	})
+	root.SetFlagErrorFunc(explainFlagError)
 	root.SetGlobalNormalizationFunc(normalizeFlag)
 	root.Flags().Bool("version", false, "print the version")
 	root.SetUsageFunc(printUsage)

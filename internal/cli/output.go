@@ -11,8 +11,8 @@ import (
 
 // outputOptions are the flags that every command has.
 type outputOptions struct {
-	format, query, progress, config string
-	verbose, debug, details         bool
+	format, query, progress, config     string
+	verbose, debug, details, onlyErrors bool
 }
 
 func (o *outputOptions) addFlags(to *pflag.FlagSet) {
@@ -20,6 +20,7 @@ func (o *outputOptions) addFlags(to *pflag.FlagSet) {
 		flags.StringVarP(&o.format, "output", "o", string(render.Text), "`FORMAT` of the result: "+strings.Join(render.Formats(), ", "))
 		flags.StringVar(&o.progress, "progress", string(render.ProgressAuto), "`MODE` of progress on stderr: "+strings.Join(render.ProgressModes(), ", "))
 		flags.BoolVar(&o.details, "details", false, "show every workload and note of a plan")
+		flags.BoolVar(&o.onlyErrors, "only-show-errors", false, "print no progress or warnings on stderr")
 		flags.BoolVar(&o.verbose, "verbose", false, "log each request, without secrets")
 		flags.BoolVar(&o.debug, "debug", false, "also log Azure's headers and bodies, without secrets")
 	})
@@ -32,7 +33,7 @@ func (o *outputOptions) addFlags(to *pflag.FlagSet) {
 func (o *outputOptions) forTerminal() render.Options {
 	return render.Options{
 		Format: render.Format(strings.ToLower(o.format)), Progress: render.ProgressMode(strings.ToLower(o.progress)),
-		Query: o.query, Details: o.details,
+		Query: o.query, Details: o.details, OnlyErrors: o.onlyErrors,
 	}
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -47,16 +48,19 @@ func addPropertyFlag(flags *pflag.FlagSet, property pool.Property) {
 		help += ": " + strings.Join(values, ", ")
 	}
 	if property.Syntax.TakesWords() {
-		placeholder = "LIST"
+		placeholder = listPlaceholder
 	} else if property.Syntax.TakesFile() {
 		placeholder = "FILE"
 	}
-	flags.VarP(&rawValues{placeholder: placeholder}, property.Flag, property.Short, help)
+	flags.VarP(&rawValues{placeholder: placeholder, lastWins: property.Syntax == pool.Scalar}, property.Flag, property.Short, help)
 }
+
+const listPlaceholder = "LIST"
 
 // rawValues collects what a flag was given, and leaves the reading to the property table.
 type rawValues struct {
 	placeholder string
+	lastWins    bool
 	given       []string
 }
 
@@ -64,6 +68,13 @@ func (w *rawValues) String() string { return strings.Join(w.given, " ") }
 func (w *rawValues) Type() string   { return w.placeholder }
 
 func (w *rawValues) Set(word string) error {
+	// Taken as typed, this would become a tag named after the file.
+	if strings.HasPrefix(word, "@") && !strings.Contains(word, "=") {
+		return errors.New("az's @FILE is not read here: give the value itself, or the file's name without the @")
+	}
+	if w.lastWins {
+		w.given = nil
+	}
 	w.given = append(w.given, word)
 	return nil
 }

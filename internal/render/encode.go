@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/jmespath/go-jmespath"
 	"go.yaml.in/yaml/v2"
 )
 
+const bidiControls = `\x{61c}\x{200e}\x{200f}\x{202a}-\x{202e}\x{2066}-\x{2069}`
+
 // unprintable matches what encoding/json leaves as it is, and a terminal would obey or YAML refuse.
-var unprintable = regexp.MustCompile(`[\x{7f}-\x{9f}\x{61c}\x{200e}\x{200f}\x{202a}-\x{202e}\x{2066}-\x{2069}\x{feff}\x{fffe}\x{ffff}]`)
+var unprintable = regexp.MustCompile(`[\x{7f}-\x{9f}` + bidiControls + `\x{feff}\x{fffe}\x{ffff}]`)
 
 func encodeJSON(value any, indent string) ([]byte, error) {
 	var body bytes.Buffer
@@ -38,22 +41,48 @@ func encodeYAML(value any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The YAML encoder takes marks of direction for printable. A character that it does
+	// escape, put before each, gets the text its double quotes and then gives way to the mark's escape.
+	body = escapedBidi.ReplaceAllFunc(body, func(escape []byte) []byte {
+		if escape[1] == '\\' {
+			return escape
+		}
+		return append([]byte(`\ufffe`), escape...)
+	})
 	// Only below a MapSlice does the decoder keep the order of keys.
 	var ordered yaml.MapSlice
 	if err := yaml.Unmarshal(body, &ordered); err != nil {
 		return nil, fmt.Errorf("encode output: %w", err)
 	}
-	return yaml.Marshal(ordered[0].Value)
+	body, err = yaml.Marshal(ordered[0].Value)
+	return markedBidi.ReplaceAllFunc(body, func(marked []byte) []byte {
+		character, _ := utf8.DecodeLastRune(marked)
+		return fmt.Appendf(nil, `\u%04X`, character)
+	}), err
+}
+
+// escapedBidi also matches an escaped backslash, so that what follows it is not taken for an escape.
+var (
+	escapedBidi = regexp.MustCompile(`\\\\|\\u(061c|200[ef]|202[a-e]|206[6-9])`)
+	markedBidi  = regexp.MustCompile(`\\uFFFE[` + bidiControls + `]`)
+)
+
+func checkQuery(query string) (err error) {
+	defer panicAsError(&err)
+	_, err = jmespath.Compile(query)
+	return err
+}
+
+// panicAsError is for go-jmespath, which panics on some characters, and on some expressions that it has parsed, such as merge() of a string.
+func panicAsError(err *error) {
+	if problem := recover(); problem != nil {
+		*err = fmt.Errorf("%v", problem)
+	}
 }
 
 // search applies a JMESPath query to a value's JSON.
 func search(query string, value any) (result any, err error) {
-	// go-jmespath panics on some expressions that it has parsed, such as merge() of a string.
-	defer func() {
-		if problem := recover(); problem != nil {
-			err = fmt.Errorf("%v", problem)
-		}
-	}()
+	defer panicAsError(&err)
 	body, err := json.Marshal(value)
 	if err != nil {
 		return nil, err

@@ -1,12 +1,11 @@
 package render
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/jmespath/go-jmespath"
 
 	"github.com/aksrotate/aksrotate/internal/poolspec"
 )
@@ -22,10 +21,14 @@ const (
 	Table    Format = "table"
 	TSV      Format = "tsv"
 	Markdown Format = "markdown"
+	None     Format = "none"
 )
 
 // Formats lists the values of --output.
-func Formats() []string { return []string{"text", "json", "yaml", "table", "tsv", "markdown"} }
+func Formats() []string { return []string{"text", "json", "yaml", "table", "tsv", "markdown", "none"} }
+
+// colouredFormats are az's. Here they print without the colour.
+var colouredFormats = map[Format]Format{"jsonc": JSON, "yamlc": YAML}
 
 // What a table or TSV shows when there is no query.
 const (
@@ -42,11 +45,14 @@ type Options struct {
 	Query string
 	// Details turns off the shortening of a plan in text and Markdown.
 	Details bool
+	// OnlyErrors turns off progress and warnings.
+	OnlyErrors bool
 }
 
 // Configure sets the options. On an error the valid ones still apply, so that the error is printed in the format asked for.
 func (t *Terminal) Configure(options Options) error {
 	var problems []error
+	options.Format = cmp.Or(colouredFormats[options.Format], options.Format)
 	if !slices.Contains(Formats(), string(options.Format)) {
 		problems = append(problems, fmt.Errorf("--output cannot be %q: use %s", options.Format, strings.Join(Formats(), ", ")))
 		options.Format = Text
@@ -59,7 +65,7 @@ func (t *Terminal) Configure(options Options) error {
 		if options.Format == Text || options.Format == Markdown {
 			options.Format = JSON
 		}
-		if _, err := jmespath.Compile(options.Query); err != nil {
+		if err := checkQuery(options.Query); err != nil {
 			problems = append(problems, fmt.Errorf("--query %q is not JMESPath: %w", options.Query, err))
 			options.Query = ""
 		}
@@ -73,7 +79,7 @@ func (t *Terminal) Preview(document *Document, asking bool) error {
 	t.Quiet()
 	text := &page{stream: t.out, details: t.options.Details}
 	if t.options.Format != Text {
-		if !asking && (t.options.Progress == ProgressJSON || t.options.Progress == ProgressNone) {
+		if !asking && (t.options.OnlyErrors || t.options.Progress == ProgressJSON || t.options.Progress == ProgressNone) {
 			return nil
 		}
 		text.stream = t.err
@@ -130,6 +136,9 @@ func (t *Terminal) Export(file poolspec.File) error {
 // data prints a value after the user's query. A query that fails prints nothing, and is not tried again.
 func (t *Terminal) data(value any, defaultRows string) error {
 	format, query := t.options.Format, t.options.Query
+	if format == None {
+		return nil
+	}
 	inRows := format == Table || format == TSV
 	if query == "" && inRows {
 		query = defaultRows

@@ -9,6 +9,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/poolspec"
 	"github.com/aksrotate/aksrotate/internal/rotate"
 )
 
@@ -77,11 +79,26 @@ func TestTextFromOutsideCannotControlATerminal(t *testing.T) {
 			p.Result(failing(hostileDocument(), errors.New(hostile)))
 			shown := p.stdout.String() + p.stderr.String() + strings.Join(spinnerLines(rotate.Event{Message: hostile, Waiting: []string{hostile}}, 0, 77), "")
 			if i := strings.IndexFunc(shown, func(r rune) bool {
-				// The YAML encoder counts marks of direction as printable.
-				return r != '\n' && r != '\t' && unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) && format != string(YAML)
+				return r != '\n' && r != '\t' && unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
 			}); i >= 0 {
 				t.Errorf("-o %s --progress %s prints %q", format, progress, shown[i:min(i+20, len(shown))])
 			}
+		}
+	}
+}
+
+func TestAnExportEscapesMarksOfDirection(t *testing.T) {
+	file := poolspec.File{Pools: []poolspec.Entry{{Name: "a", Settings: pool.Document{"tags": map[string]any{"k\u202e": "v\u202e"}}}}}
+	for _, format := range []Format{Text, JSON, YAML, Table, TSV} {
+		p := newPiped(t, Options{Format: format})
+		if format == Table || format == TSV {
+			p = newPiped(t, Options{Format: format, Query: "pools[].[keys(tags)[0], values(tags)[0]]"})
+		}
+		if err := p.Export(file); err != nil {
+			t.Fatal(err)
+		}
+		if shown := p.stdout.String(); strings.Count(strings.ToLower(shown), `\u202e`) != 2 {
+			t.Errorf("-o %s prints %q", format, shown)
 		}
 	}
 }
@@ -101,7 +118,7 @@ func TestTextFromOutsideStaysInItsCell(t *testing.T) {
 }
 
 func TestJSONAndYAMLKeepTextExactly(t *testing.T) {
-	for _, text := range []string{hostile, "yes", "010", "1.30", "null", "~", "2026-09-01", "1e3", "", " a: b #c", "<&>"} {
+	for _, text := range []string{hostile, "a\u202eb\u2066", "\ufffe\u200f", `\u202e \uFFFE` + "\u061c", "two\n\u202elines", "yes", "010", "1.30", "null", "~", "2026-09-01", "1e3", "", " a: b #c", "<&>"} {
 		for _, format := range []Format{JSON, YAML} {
 			p, document := newPiped(t, Options{Format: format}), planned()
 			document.Changes[0].To = text

@@ -80,6 +80,9 @@ type progress struct {
 func (t *Terminal) Report(event rotate.Event) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
+	if t.options.OnlyErrors && event.Type != eventError && event.Type != eventLog {
+		return
+	}
 	state := &t.progress
 	switch event.Type {
 	case rotate.StepStarted:

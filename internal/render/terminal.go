@@ -107,14 +107,16 @@ func (s stream) paint(text string, attributes ...color.Attribute) string {
 
 // clean makes text from users, Azure or the cluster harmless: it cannot move the cursor or reorder a line.
 func clean(text string) string {
-	return strings.Map(func(r rune) rune {
+	var cleaned strings.Builder
+	for _, r := range text {
 		switch {
 		case r == '\t' || r == '\n' || r == '\r':
-			return ' '
-		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
-			return unicode.ReplacementChar
+			cleaned.WriteByte(' ')
+		case unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp):
+			fmt.Fprintf(&cleaned, `\u%04x`, r)
 		default:
-			return r
+			cleaned.WriteRune(r)
 		}
-	}, text)
+	}
+	return cleaned.String()
 }
