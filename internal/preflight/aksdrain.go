@@ -36,6 +36,7 @@ func (s *simulation) leaveToAKS(d *drainStep) {
 		}
 		if d.Kind == plan.Roll && !rolled.IsSpot() || f.Workload.Key.Kind == workload.KindPod {
 			s.checkObstacles(f, rules, never)
+			s.checkUnhealthyPods(f)
 		}
 	}
 	if d.Kind == plan.Roll {

@@ -55,10 +55,8 @@ func (s *simulation) edit(index int, before, after pool.Pool) {
 func (s *simulation) owners(pods []*corev1.Pod) []string {
 	var names []string
 	for _, pod := range pods {
-		if w := s.index.Of(pod); w != nil {
-			names = append(names, nameOf(w))
-		} else if s.index.Select(pod) == workload.Daemon {
-			names = append(names, objectName(pod.Namespace, metav1.GetControllerOfNoCopy(pod).Name))
+		if key, owned := s.ownerOf(pod); owned {
+			names = append(names, objectName(key.Namespace, key.Name))
 		}
 	}
 	slices.Sort(names)

@@ -23,7 +23,9 @@ var (
 )
 
 func (s *simulation) checkLeavingNodes(d *drainStep) {
-	s.checkLocalVolumes(d)
+	s.checkLocalData(d)
+	s.checkStagedRevisions(d)
+	s.checkNodeNames(d)
 	occupied := map[string]bool{}
 	for _, pod := range s.Objects.Pods {
 		if !d.takes(pod, pod.Spec.NodeName) || s.index.Of(pod) == nil {

@@ -36,7 +36,7 @@ var (
 		"Pods that ask autoscalers not to evict them move like any other.",
 		"Use --wait-for SELECTOR to let them finish.")
 	emptyDir = podMoves.warns("empty-dir",
-		"Pods lose the contents of their emptyDir volumes. AKS's own add-ons are not listed.",
+		"Pods lose the contents of their emptyDir and generic ephemeral volumes. AKS's own add-ons are not listed.",
 		"Save what is not scratch data.")
 )
 
@@ -53,7 +53,7 @@ var groupReasons = map[string]string{
 	pdbClosed:       "No eviction is allowed at the moment by %s.",
 	doNotEvict:      "The pods of %s ask not to be evicted, and will be.",
 	hardSpread:      "Emptied machines may be deleted before the rest, and a replacement may be Pending until then, for the hard topology spread of %s.",
-	emptyDir:        "The pods of %s lose what they keep in emptyDir volumes.",
+	emptyDir:        "The pods of %s lose what they keep in emptyDir and ephemeral volumes.",
 
 	workload.FindingToleratesAll: "AKS's own pods of %s tolerate every taint. They move last, and go down with the node if they keep returning.",
 }
@@ -75,6 +75,9 @@ func (s *simulation) checkMoves(d *drainStep, simulator *scheduling.Simulator) {
 		}
 		if !evicted {
 			s.explainBrokenPDBs(f.Pods[0])
+		} else if f.Method != workload.Blocked {
+			s.checkUnhealthyPods(f)
+			s.checkSharedDiskPDBs(f)
 		}
 		returns := evicted && !f.Lost && slices.ContainsFunc(f.Pods, workload.ToleratesAll)
 		if returns && !w.AKSManaged && w.Key.Kind != workload.KindPod {

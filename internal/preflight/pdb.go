@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
+	"github.com/aksrotate/aksrotate/internal/words"
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
@@ -20,8 +21,8 @@ var (
 		"Kubernetes cannot compute a PDB's status, so it refuses every eviction. It warns when the pods are left to finish.",
 		"Use a whole number in minAvailable for pods whose owner has no scale subresource, delete the PDB, or let the pods finish with --wait-for.")
 	pdbClosed = podMoves.warns("budget-closed",
-		"A PDB allows no eviction until more of its pods are Ready.",
-		"Repair those pods. The drain waits, up to --move-timeout.")
+		"A PDB allows no eviction until more of its pods are Ready, not even of the unready pods.",
+		"Repair those pods, or set unhealthyPodEvictionPolicy: AlwaysAllow in the PDB. The drain waits, up to --move-timeout.")
 )
 
 // explainBrokenPDBs covers pods that are left to finish, and so need no eviction.
@@ -49,4 +50,41 @@ func (s *simulation) closedPDB(f workload.Forecast) *policyv1.PodDisruptionBudge
 		}
 	}
 	return nil
+}
+
+// checkUnhealthyPods covers running pods that are not Ready. By default, Kubernetes evicts those only while their PDB is met.
+func (s *simulation) checkUnhealthyPods(f workload.Forecast) {
+	held := map[*policyv1.PodDisruptionBudget]int{}
+	for _, pod := range f.Pods {
+		for _, pdb := range s.index.PDBsOf(pod) {
+			if state, _ := s.index.PDBStateOf(pdb); state == workload.PDBNeedsHealthyPods && !workload.Serving(pod) && !workload.FreeToEvict(pod, pdb) {
+				held[pdb]++
+			}
+		}
+	}
+	for pdb, count := range held {
+		_, why := s.index.PDBStateOf(pdb)
+		s.report(pdbClosed, subjectOfPDB(pdb), "Kubernetes will refuse to evict the %s of %s %s: %s.",
+			words.Counted(count, "unready pod"), f.Workload.Key.Kind, nameOf(f.Workload), why).
+			fix("Set unhealthyPodEvictionPolicy: AlwaysAllow in the PDB, or repair the pods. Otherwise the drain waits until --move-timeout, and stops.")
+	}
+}
+
+// checkSharedDiskPDBs covers pods that can only move together, under a PDB that never lets so many go.
+func (s *simulation) checkSharedDiskPDBs(f workload.Forecast) {
+	for _, pod := range f.Pods {
+		together := s.index.MovesWith(pod)
+		if len(together) == 1 {
+			continue
+		}
+		for _, pdb := range s.index.PDBsOf(pod) {
+			covered := s.index.Covered(pdb)
+			needed := len(slices.DeleteFunc(slices.Clone(together), func(other *corev1.Pod) bool { return !slices.Contains(covered, other) }))
+			if most := len(covered) - int(pdb.Status.DesiredHealthy); needed > max(most, 1) {
+				s.report(workload.FindingPDBNeverAllows, subjectOfPDB(pdb),
+					"It lets %s be down at a time, but %d share a ReadWriteOnce disk and can only move together.", words.Counted(most, "pod"), needed).
+					fix("Loosen the PDB for the run, or scale %s down to one replica.", nameOf(f.Workload))
+			}
+		}
+	}
 }

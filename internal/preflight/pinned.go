@@ -30,12 +30,14 @@ var (
 		"A workload selects a label that is on the nodes but not in the pool's settings.",
 		"Add the label to the pool with --labels. If a controller labels new nodes, use --allow.")
 	noMatchingNode = podPlacement.blocks("no-matching-node",
-		"No remaining node matches a workload's selector, affinity and tolerations.",
-		"Keep the label or leave out the taint, or change the workload first.")
+		"No remaining node suits a workload's selector, affinity, tolerations, unsafe sysctls or RuntimeClass, or a DaemonSet would not run on the new nodes.",
+		"Keep the label or the setting, or leave out the taint, or change the workload first.")
 )
 
 // pin is a label that ties a workload to the nodes that leave, with the id of its finding.
-type pin struct{ id, label string }
+type pin struct{ id, key, value string }
+
+func (p pin) label() string { return p.key + "=" + p.value }
 
 // pinsOf explains why a spec that selects home selects none of the nodes.
 func (s *simulation) pinsOf(spec *corev1.PodSpec, home *corev1.Node, nodes []*corev1.Node) []pin {
@@ -62,7 +64,7 @@ func (s *simulation) pinsOf(spec *corev1.PodSpec, home *corev1.Node, nodes []*co
 		case !defined && !scheduling.SetAutomatically(key):
 			id = handAppliedLabel
 		}
-		pins = append(pins, pin{id, key + "=" + value})
+		pins = append(pins, pin{id, key, value})
 	}
 	return pins
 }
@@ -120,10 +122,10 @@ func (s *simulation) reportUnmatched(d *drainStep, w *workload.Workload, pods []
 func (s *simulation) reportPin(d *drainStep, about subject, pin pin, pods string) *finding {
 	switch {
 	case pin.id == handAppliedLabel:
-		return s.report(pin.id, about, "%s would have no node: it selects %s, which was put on the nodes and not on the pool.", pods, pin.label).
-			fix("Add it to the request, with the labels that the pool has: --labels %s. If a controller labels new nodes, use --allow.", s.labelsWith(d.Pool, pin.label))
+		return s.report(pin.id, about, "%s would have no node: it selects %s, which was put on the nodes and not on the pool.", pods, pin.label()).
+			fix("Add it to the request, with the labels that the pool has: --labels %s. If a controller labels new nodes, use --allow.", s.labelsWith(d.Pool, pin.label()))
 	case pin.id != workload.FindingPinnedToPool:
-		return s.report(pin.id, about, "%s would have no node: it selects %s, which no remaining node that it tolerates has.", pods, pin.label)
+		return s.report(pin.id, about, "%s would have no node: it selects %s, which no remaining node that it tolerates has.", pods, pin.label())
 	}
 	const stable = "pool-role"
 	until := ""
@@ -131,11 +133,11 @@ func (s *simulation) reportPin(d *drainStep, about subject, pin pin, pods string
 		until = " until the pool is created again, since the temporary pool has another name"
 	}
 	fix := fmt.Sprintf("1. Add a stable label in place: aksrotate rotate --pool %s --labels %s\n2. Select %s=%[1]s instead of %[4]s, and let that roll out.",
-		d.Pool, s.labelsWith(d.Pool, stable+"="+d.Pool), stable, pin.label)
+		d.Pool, s.labelsWith(d.Pool, stable+"="+d.Pool), stable, pin.label())
 	if target, _ := s.plan.Target(d.Target); target.After == nil || d.Kind == plan.ScaleIn {
 		fix = "Select another pool and let that roll out, or keep a node in this one."
 	}
-	return s.report(pin.id, about, "%s would have no node%s: it selects %s.", pods, until, pin.label).fix("%s", fix)
+	return s.report(pin.id, about, "%s would have no node%s: it selects %s.", pods, until, pin.label()).fix("%s", fix)
 }
 
 // labelsWith gives the words for --labels, which replaces the set.

@@ -38,6 +38,7 @@ func (s *simulation) checkPlacement(d *drainStep, simulator *scheduling.Simulato
 		return
 	}
 	s.checkDisks(d, pods)
+	s.checkRequirements(d, pods)
 	pods = s.withMatchingNodes(d, simulator, pods)
 	if d.to != nil && !d.to.Sized() {
 		s.reportAs(Unknown, noCapacity, d.about(), "The CPU and memory of %s are unknown, so the capacity for %s was not checked.", d.to.Pool.VMSize(), words.Counted(len(pods), "pod")).
@@ -45,16 +46,23 @@ func (s *simulation) checkPlacement(d *drainStep, simulator *scheduling.Simulato
 		return
 	}
 	risk := simulator.Risk(pods, s.pending())
+	var preemptions []scheduling.Preemption
+	if risk != nil {
+		preemptions = simulator.PreemptionRisk(pods)
+	}
 	shortage := simulator.Pack(pods)
 	switch {
 	case s.found[findingKey{noCapacity, d.about()}] != nil:
 		// The pods that the first move could not place are missing from the second.
+		return
+	case shortage != nil && s.checkPreemption(d, simulator, pods, shortage):
 		return
 	case shortage != nil && risk != nil:
 		s.reportShortage(d, pods, shortage)
 		return
 	case shortage != nil || risk != nil:
 		s.reportRisk(d, pods, cmp.Or(risk, shortage))
+		s.reportPreemptions(Warn, d, pods, preemptions, "In some arrangements, pod %s fits only by preempting its pod %s.")
 	}
 	s.checkSpill(d, pods)
 }

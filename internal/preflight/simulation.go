@@ -50,6 +50,8 @@ type drainStep struct {
 	to *scheduling.NodeTemplate
 	// old is made by [simulation.oldNodes].
 	old *scheduling.Simulator
+	// remaining is made by [simulation.remainingNodes].
+	remaining []*corev1.Node
 }
 
 func (d *drainStep) about() subject { return poolNamed(d.Target) }
@@ -176,6 +178,7 @@ func (s *simulation) drain(d *drainStep) {
 	s.checkPlacement(d, simulator)
 	if d.Kind == plan.Move {
 		s.checkTemplates(d)
+		s.checkDaemonSets(d)
 		s.checkNodeEdits(d)
 	}
 	if d.Kind != plan.MoveSystemPods {

@@ -112,7 +112,7 @@ func (c *checker) systemFaults(p pool.Pool) (refused, discouraged []string) {
 		rule{p.IsWindows(), "run Windows"},
 		rule{p.IsSpot(), "use spot machines"},
 		rule{fewest == 0, "go down to 0 nodes"},
-		rule{known && (size.VCPUs < 2 || size.MemoryGB < 4), "use " + size.Name + ", which has under 2 vCPUs or 4 GB"},
+		rule{known && (size.Cores() < 2 || size.MemoryGB < 4), "use " + size.Name + ", which has under 2 vCPUs or 4 GB"},
 	)
 	for _, taint := range scheduling.PoolTaints(p) {
 		if taint.Key != "CriticalAddonsOnly" && taint.Effect != corev1.TaintEffectPreferNoSchedule && !p.IsSpot() {
@@ -121,7 +121,7 @@ func (c *checker) systemFaults(p pool.Pool) (refused, discouraged []string) {
 	}
 	return refused, brokenAmong(
 		rule{p.Count() < 2, "have only 1 node"},
-		rule{known && size.VCPUs < 4, "have under 4 vCPUs a node"},
+		rule{known && size.Cores() < 4, "have under 4 vCPUs a node"},
 		rule{strings.HasPrefix(strings.ToLower(p.VMSize()), "standard_b"), "use the B series"},
 	)
 }

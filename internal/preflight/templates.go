@@ -13,34 +13,68 @@ import (
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
-// checkTemplates covers workloads that have no pod to move now but would find no node later.
-func (s *simulation) checkTemplates(d *drainStep) {
+// homeNodes are the leaving nodes that exist now, and what their pool would add. There are none on a pool that the run creates.
+func (s *simulation) homeNodes(d *drainStep) []*corev1.Node {
 	old, exists := pool.Find(s.Pools, d.Pool)
-	if !exists || s.rollingBack() || len(d.leaving) > 0 && s.live[d.leaving[0].Name] == nil {
-		return
+	if !exists || len(d.leaving) > 0 && s.live[d.leaving[0].Name] == nil {
+		return nil
 	}
-	homes, nodes := slices.Concat(d.leaving, s.nodeTemplate(old, old.Name).Samples()), slices.Clone(d.staying)
-	for _, p := range d.pools {
-		if p.Name != d.Pool && len(cluster.InPool(d.staying, p.Name)) == 0 {
-			nodes = append(nodes, s.nodeTemplate(p, d.Target).Samples()...)
+	return slices.Concat(d.leaving, s.nodeTemplate(old, old.Name).Samples())
+}
+
+// remainingNodes are the staying nodes, and a sample of each pool that has none.
+func (s *simulation) remainingNodes(d *drainStep) []*corev1.Node {
+	if d.remaining == nil {
+		d.remaining = slices.Clone(d.staying)
+		for _, p := range d.pools {
+			if p.Name != d.Pool && len(cluster.InPool(d.staying, p.Name)) == 0 {
+				d.remaining = append(d.remaining, s.nodeTemplate(p, d.Target).Samples()...)
+			}
 		}
 	}
-	target, _ := s.plan.Target(d.Target)
-	retired := target.After == nil
+	return d.remaining
+}
+
+// checkTemplates covers workloads that have no pod to move now but would find no node later.
+func (s *simulation) checkTemplates(d *drainStep) {
+	homes, nodes := s.homeNodes(d), s.remainingNodes(d)
+	if len(homes) == 0 || s.rollingBack() {
+		return
+	}
+	old, _ := pool.Find(s.Pools, d.Pool)
+	// The new nodes come last and are the likeliest to suit.
+	newestFirst := slices.Clone(nodes)
+	slices.Reverse(newestFirst)
 	for about, spec := range s.templates() {
-		if spec.Affinity == nil && len(spec.NodeSelector) == 0 {
+		suits := func(node *corev1.Node) bool { return scheduling.Suits(spec, node) }
+		stranded := !slices.ContainsFunc(newestFirst, suits)
+		if !stranded && !scheduling.MayHaveRequirements(spec) {
 			continue
 		}
 		home := scheduling.FirstSelected(spec, homes)
 		if home == nil {
 			continue
 		}
-		for _, pin := range s.pinsOf(spec, home, nodes) {
-			// An agent for one kind of hardware, or for a pool that is retired, rightly leaves with it.
-			missed := !retired && (pin.id == workload.FindingPinnedToPool || pin.id == handAppliedLabel)
-			if about.kind != workload.KindDaemonSet || missed {
-				s.reportPin(d, about, pin, "Its next pods")
-			}
+		pins := s.pinsOf(spec, home, nodes)
+		for _, pin := range pins {
+			s.reportPin(d, about, pin, "Its next pods")
+		}
+		switch {
+		case len(pins) > 0 || !suits(home):
+		case !stranded:
+			s.checkRequirement(d, about, spec, old)
+		case d.To != "":
+			s.report(noMatchingNode, about, "Its next pods would have no node: no remaining node suits both its selector and its tolerations.")
+		}
+	}
+}
+
+// checkNodeNames covers templates that bypass the scheduler, and so put each replacement back on the same node.
+func (s *simulation) checkNodeNames(d *drainStep) {
+	for about, spec := range s.templates() {
+		if d.leaves[spec.NodeName] && d.Drains() && !d.MovesOnlySystemPods() {
+			s.report(noMatchingNode, about, "Its template has nodeName %s, so its pods can run on no other node.", spec.NodeName).
+				fix("Replace nodeName with a selector for a label of the pool, and let that roll out.")
 		}
 	}
 }
@@ -55,9 +89,6 @@ func (s *simulation) templates() map[subject]*corev1.PodSpec {
 	}
 	for _, o := range s.Objects.StatefulSets {
 		add(workload.KindStatefulSet, o, &o.Spec.Template)
-	}
-	for _, o := range s.Objects.DaemonSets {
-		add(workload.KindDaemonSet, o, &o.Spec.Template)
 	}
 	for _, o := range s.Objects.CronJobs {
 		add("CronJob", o, &o.Spec.JobTemplate.Spec.Template)

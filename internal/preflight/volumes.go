@@ -7,11 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
-	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/scheduling"
 	"github.com/aksrotate/aksrotate/internal/words"
-	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
 var (
@@ -21,9 +19,6 @@ var (
 	diskType = podPlacement.blocks("disk-type",
 		"The new nodes cannot attach a pod's Premium or Ultra disk.",
 		"Choose a --vm-size with premium storage. Ultra disks also need --enable-ultra-ssd.")
-	_ = podMoves.blocks(workload.FindingLocalVolume,
-		"A persistent volume, mounted or not, lives on a node and is destroyed with it.",
-		"Move the data and delete the volume, or accept its loss with --allow.")
 )
 
 // availabilityZone is empty for a node without a zone, whose label holds a bare fault domain.
@@ -103,23 +98,6 @@ func (s *simulation) checkDisk(to *scheduling.NodeTemplate, pod *corev1.Pod, vol
 	}
 	s.reportAs(severity, volumeZone, about, "Volume %s does not state its zone. Its node is %s, unlike the new nodes, so only a zone-redundant disk could follow.",
 		volume.Name, describeZone(s.live[pod.Spec.NodeName]))
-}
-
-// checkLocalVolumes includes those that no pod mounts.
-func (s *simulation) checkLocalVolumes(d *drainStep) {
-	if d.Kind == plan.MoveSystemPods {
-		return
-	}
-	existing := slices.DeleteFunc(slices.Clone(d.leaving), func(node *corev1.Node) bool { return s.live[node.Name] == nil })
-	for _, data := range s.index.LocalDataOn(existing) {
-		volume, node := data.Volume, data.Node
-		about := subject{kind: "PersistentVolume", name: volume.Name}
-		if claim := volume.Spec.ClaimRef; claim != nil {
-			s.report(workload.FindingLocalVolume, about, "It holds the data of claim %s on node %s, and is destroyed with it.", objectName(claim.Namespace, claim.Name), node)
-		} else {
-			s.report(workload.FindingLocalVolume, about, "No claim is bound to it, but whatever it holds on node %s is destroyed with it.", node)
-		}
-	}
 }
 
 // deallocates reports whether the pool keeps stopped machines, whose nodes stay NotReady.

@@ -57,7 +57,7 @@ func (t NodeTemplate) allocatable(sizeName string) corev1.ResourceList {
 	if nodeOfSameSize := t.nodeOfSameSize(sizeName); nodeOfSameSize != nil {
 		list[corev1.ResourceCPU], list[corev1.ResourceMemory] = *nodeOfSameSize.Status.Allocatable.Cpu(), *nodeOfSameSize.Status.Allocatable.Memory()
 	} else if known {
-		list[corev1.ResourceCPU] = *resource.NewMilliQuantity(t.allocatableCPU(size.VCPUs), resource.DecimalSI)
+		list[corev1.ResourceCPU] = *resource.NewMilliQuantity(t.allocatableCPU(size.Cores()), resource.DecimalSI)
 		set(corev1.ResourceMemory, t.allocatableMemory(size, oldSize))
 	}
 	if known {

@@ -61,6 +61,18 @@ func DaemonRunsOn(set *appsv1.DaemonSet, node *corev1.Node) bool {
 	return DaemonRefusal(set, node) == ""
 }
 
+// FirstDaemonNode returns one of the nodes on which a DaemonSet's controller would start a pod, or nil.
+func FirstDaemonNode(set *appsv1.DaemonSet, nodes []*corev1.Node) *corev1.Node {
+	pod := daemonPod(set)
+	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+	for _, node := range nodes {
+		if refusalBy(node, pod, affinity, nil) == "" {
+			return node
+		}
+	}
+	return nil
+}
+
 // DaemonRefusal says why a DaemonSet's controller would start no pod on the node, or is empty.
 func DaemonRefusal(set *appsv1.DaemonSet, node *corev1.Node) string {
 	pod := daemonPod(set)

@@ -59,11 +59,22 @@ func gpuResource(name string) bool {
 	return strings.HasPrefix(name, "nvidia.com/") || strings.HasSuffix(name, "/gpu")
 }
 
-// SetUpOnNode reports whether a resource comes from something that runs on the node, or was
+// setUpOnNode reports whether a resource comes from something that runs on the node, or was
 // added by hand: no setting of a pool gives huge pages, or an extended resource other than GPUs.
-func SetUpOnNode(name corev1.ResourceName) bool {
+func setUpOnNode(name corev1.ResourceName) bool {
 	key := string(name)
-	return strings.HasPrefix(key, corev1.ResourceHugePagesPrefix) || strings.Contains(key, "/") && !gpuResource(key) && !SetAutomatically(key)
+	return isHugePages(name) || strings.Contains(key, "/") && !gpuResource(key) && !SetAutomatically(key)
+}
+
+func isHugePages(name corev1.ResourceName) bool {
+	return strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+}
+
+// UsesHugePages reports whether a container of the pod requests any.
+func UsesHugePages(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(c.Resources.Requests)), isHugePages)
+	})
 }
 
 // dropUnprovided removes from a predicted node the resources that no DaemonSet there could provide.
@@ -71,12 +82,12 @@ func SetUpOnNode(name corev1.ResourceName) bool {
 func (t NodeTemplate) dropUnprovided(node *corev1.Node) {
 	maps.DeleteFunc(node.Status.Allocatable, func(name corev1.ResourceName, amount resource.Quantity) bool {
 		provides := func(set *appsv1.DaemonSet) bool { return mayProvide(set, name) && DaemonRunsOn(set, node) }
-		return SetUpOnNode(name) && !amount.IsZero() && !slices.ContainsFunc(t.snapshot.Objects.DaemonSets, provides)
+		return setUpOnNode(name) && !amount.IsZero() && !slices.ContainsFunc(t.snapshot.Objects.DaemonSets, provides)
 	})
 }
 
 func mayProvide(set *appsv1.DaemonSet, name corev1.ResourceName) bool {
-	if strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+	if isHugePages(name) {
 		// A privileged container can reserve them without any mount.
 		return !cluster.ManagedByAKS(set)
 	}

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/lifecycle"
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
@@ -20,12 +20,6 @@ const aks = "kubernetes.azure.com/"
 // unpredictable is the value of a label that the new nodes will have with another value than the old.
 // No selector names it, and yet it exists.
 const unpredictable = "(not known yet)"
-
-// The Kubernetes minor versions from which an OS SKU without a release means a newer one.
-const (
-	AzureLinux3From = 32
-	Ubuntu2404From  = 35
-)
 
 // labels starts from what AKS and node agents put on the example node, and replaces what follows from the pool's settings.
 func (t NodeTemplate) labels(sizeName string) map[string]string {
@@ -77,9 +71,9 @@ func (t NodeTemplate) changes(path string) bool {
 	return !strings.EqualFold(fmt.Sprint(t.Pool.Properties.Get(path)), fmt.Sprint(t.examplePool.Properties.Get(path)))
 }
 
-// HardwareLabel reports whether a label says which architecture or GPU a node has.
-func HardwareLabel(key string) bool {
-	return gpuLabel(key) || strings.HasSuffix(key, "kubernetes.io/arch")
+// MachineFeatureLabel reports whether a label marks the nodes that have a GPU or are spot machines.
+func MachineFeatureLabel(key string) bool {
+	return gpuLabel(key) || key == aks+"priority" || key == aks+"scalesetpriority"
 }
 
 func gpuLabel(key string) bool {
@@ -94,7 +88,7 @@ func (t NodeTemplate) labelSize(labels nodeLabels, sizeName string) {
 	if !known || strings.EqualFold(sizeName, t.example.Labels[corev1.LabelInstanceTypeStable]) {
 		return
 	}
-	labels.set(fmt.Sprint(size.VCPUs), cluster.CPULabel)
+	labels.set(fmt.Sprint(size.Cores()), cluster.CPULabel)
 	labels.set(fmt.Sprint(int(math.Round(size.MemoryGB*1024))), cluster.MemoryLabel)
 	if size.GPUs == 0 {
 		maps.DeleteFunc(labels, func(key, _ string) bool { return gpuLabel(key) })
@@ -115,28 +109,9 @@ func (t NodeTemplate) labelOS(labels nodeLabels) {
 	labels.set(sku, aks+"os-sku")
 	labels.update(sku, aks+"os-sku-requested")
 	// While the release is the same, the live label is surer than the prediction.
-	if release := osRelease(t.Pool); release != osRelease(t.examplePool) {
-		labels.set(release, aks+"os-sku-effective")
+	if release := lifecycle.OSOfNew(t.Pool); release.Name != lifecycle.OSOf(t.examplePool).Name {
+		labels.set(cmp.Or(release.SKU, sku), aks+"os-sku-effective")
 		labels.update(unpredictable, aks+"node-image-version", corev1.LabelWindowsBuild)
-	}
-}
-
-// osRelease is the OS SKU with its release, as in Ubuntu2204.
-func osRelease(p pool.Pool) string {
-	sku, minor := p.Properties.Text(pool.OSSKU), cluster.MinorVersion(p.Version())
-	ubuntu := strings.EqualFold(sku, "Ubuntu") || sku == "" && !p.IsWindows()
-	azureLinux := slices.Contains([]string{"azurelinux", "cblmariner", "mariner"}, strings.ToLower(sku))
-	switch {
-	case ubuntu && minor >= Ubuntu2404From:
-		return "Ubuntu2404"
-	case ubuntu:
-		return "Ubuntu2204"
-	case azureLinux && minor >= AzureLinux3From:
-		return "AzureLinux3"
-	case azureLinux:
-		return "AzureLinux2"
-	default:
-		return sku
 	}
 }
 

@@ -40,17 +40,26 @@ func FirstSelected(spec *corev1.PodSpec, nodes []*corev1.Node) *corev1.Node {
 	return nil
 }
 
+// Suits reports whether a spec selects a node and tolerates its lasting taints.
+func Suits(spec *corev1.PodSpec, node *corev1.Node) bool {
+	return toleratesLasting(spec, node) && FirstSelected(spec, []*corev1.Node{node}) != nil
+}
+
+// toleratesLasting ignores the taints of a node's condition, of a cordon and of a run.
+func toleratesLasting(spec *corev1.PodSpec, node *corev1.Node) bool {
+	return !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		temporary := strings.HasPrefix(taint.Key, "node.") || strings.HasPrefix(taint.Key, cluster.OwnPrefix)
+		return !temporary && taint.Effect != corev1.TaintEffectPreferNoSchedule && !Tolerates(spec, taint)
+	})
+}
+
 // BlockingLabels lists the labels that keep a spec off every node whose lasting taints it tolerates.
 // It is empty when such a node suits the spec, and when taints alone keep it off.
 func BlockingLabels(spec *corev1.PodSpec, nodes []*corev1.Node) []string {
-	excludes := func(taint corev1.Taint) bool {
-		temporary := strings.HasPrefix(taint.Key, "node.") || strings.HasPrefix(taint.Key, cluster.OwnPrefix)
-		return !temporary && taint.Effect != corev1.TaintEffectPreferNoSchedule && !Tolerates(spec, taint)
-	}
 	affinity := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity)
 	var tolerated []*corev1.Node
 	for _, node := range nodes {
-		if slices.ContainsFunc(node.Spec.Taints, excludes) {
+		if !toleratesLasting(spec, node) {
 			continue
 		}
 		if matches, _ := affinity.Match(node); matches {

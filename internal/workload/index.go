@@ -138,7 +138,7 @@ func (x *Index) declare(key Key, object metav1.Object, replicas *int32) *Workloa
 	}
 	owner := metav1.GetControllerOfNoCopy(object)
 	w.Operated = owner != nil && !builtIn(owner)
-	w.AKSManaged = ManagedByAKS(object)
+	w.AKSManaged = cluster.ManagedByAKS(object)
 	w.annotations.read(object)
 	return w
 }
@@ -175,7 +175,7 @@ func (x *Index) addPod(pod *corev1.Pod, pdbs pdbMatcher) {
 
 func (w *Workload) add(pod *corev1.Pod) {
 	w.Pods = append(w.Pods, pod)
-	w.AKSManaged = w.AKSManaged || ManagedByAKS(pod)
+	w.AKSManaged = w.AKSManaged || cluster.ManagedByAKS(pod)
 	if Serving(pod) {
 		w.Ready++
 		if Detached(pod) {

@@ -81,25 +81,6 @@ func (x *Index) Decide(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod) bool
 	return x.checkHold(verdict, pod, rules)
 }
 
-// RunsToCompletion reports whether a pod is a piece of work that ends by itself.
-// Storage operators also use restartPolicy Never, for daemons that they protect with a PDB.
-// Longhorn protects its instance managers only while they hold data, so they are known by kind
-// (controller/instance_manager_controller.go in longhorn/longhorn-manager).
-func (x *Index) RunsToCompletion(pod *corev1.Pod) bool {
-	w := x.Of(pod)
-	switch w.Key.Kind {
-	case KindJob:
-		return true
-	case KindPod, "InstanceManager":
-		return false
-	}
-	ends := pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
-	return ends && !slices.ContainsFunc(x.PDBsOf(pod), func(pdb *policyv1.PodDisruptionBudget) bool {
-		state, _ := x.PDBStateOf(pdb)
-		return state != PDBSyncFailed
-	})
-}
-
 // unmovable finds what blocks every method.
 func (x *Index) unmovable(pod *corev1.Pod, rules Rules) (verdict Verdict, refused bool) {
 	if pdbs := x.PDBsOf(pod); len(pdbs) > 1 && pod.Status.Phase != corev1.PodPending {
@@ -130,7 +111,7 @@ func (x *Index) preferredMethod(pod *corev1.Pod, rules Rules, fits func(*corev1.
 		return Verdict{Method: Evict, Down: true, Lost: true, Finding: FindingUnmanagedPod, Reason: "no controller will replace it"}
 	case x.RunsToCompletion(pod):
 		return Verdict{Method: Evict, Lost: true, Reason: cmp.Or(x.whyOnlyEvict(pod, rules), "--jobs is evict") + ", so its work is interrupted"}
-	case slices.ContainsFunc(x.VolumesOf(pod), LocalVolume):
+	case slices.ContainsFunc(x.VolumesOf(pod), boundToNode):
 		return Verdict{Method: Evict, Down: true, Lost: true, Last: true, Finding: FindingLocalVolume, Reason: "its volume is destroyed with the node"}
 	case !w.Stateless && (w.Operated || slices.ContainsFunc(x.PDBsOf(pod), hasOwner)):
 		verdict = Verdict{Method: Operator, Reason: "an operator runs it"}

@@ -126,8 +126,15 @@ func allowing(id, namespace, name string) change {
 
 func TestForecast(t *testing.T) {
 	var (
-		bare         = everyPod(func(pod *corev1.Pod) { pod.OwnerReferences = nil })
-		custom       = podsOwnedBy("example.test/v1", "Runner")
+		bare     = everyPod(func(pod *corev1.Pod) { pod.OwnerReferences = nil })
+		custom   = podsOwnedBy("example.test/v1", "Runner")
+		database = podsOwnedBy("postgresql.cnpg.io/v1", "Cluster")
+		ownedPDB = func(s *sample) {
+			s.Budgets[0].OwnerReferences = controlledBy("postgresql.cnpg.io/v1", "Cluster", "web")
+		}
+		argoRollout = func(s *sample) {
+			s.ReplicaSets[0].OwnerReferences = controlledBy("argoproj.io/v1alpha1", "Rollout", "web")
+		}
 		job          = podsOwnedBy("batch/v1", KindJob)
 		neverRestart = everyPod(func(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyNever })
 		tolerant     = everyPod(func(pod *corev1.Pod) {
@@ -188,7 +195,17 @@ func TestForecast(t *testing.T) {
 		{"executor of a driver pod", 1, []change{podsOwnedBy("v1", KindPod), neverRestart}, Verdict{Method: Wait}},
 		{"runner", 1, []change{custom, neverRestart}, Verdict{Method: Wait}},
 		{"runner with a broken PDB", 1, []change{custom, neverRestart, closedPDB("max=1"), syncFailed}, Verdict{Method: Wait}},
-		{"storage daemon", 1, []change{custom, neverRestart, closedPDB("min=1")}, Verdict{Method: Operator, Down: true}},
+		{"runner with a PDB that allows nothing", 1, []change{custom, neverRestart, closedPDB("min=1")}, Verdict{Method: Wait}},
+		{"workflow under a PDB", 3, []change{podsOwnedBy("argoproj.io/v1alpha1", "Workflow"), neverRestart, closedPDB("min=1")}, Verdict{Method: Wait}},
+		{"work of an unknown kind under a PDB", 3, []change{podsOwnedBy("example.test/v1", "Render"), neverRestart, closedPDB("min=1")}, Verdict{Method: Wait}},
+		{"ARC listener", 1, []change{podsOwnedBy("actions.github.com/v1alpha1", "AutoscalingListener"), neverRestart}, Verdict{Method: Operator, Down: true}},
+		{"virtual machine", 1, []change{podsOwnedBy("kubevirt.io/v1", "VirtualMachineInstance"), neverRestart, closedPDB("min=1")}, Verdict{Method: Operator, Down: true}},
+		{"lone database", 1, []change{database, closedPDB("min=1"), ownedPDB}, blocked(FindingPDBNeverAllows, "minAvailable is 1 of 1")},
+		{"lone broker that its operator moves", 1, []change{database, closedPDB("max=0"), ownedPDB}, Verdict{Method: Operator, Down: true}},
+		{"primary with a standby", 2, []change{database, closedPDB("min=1"), ownedPDB, func(s *sample) { s.Pods[1].Labels = nil }}, Verdict{Method: Operator}},
+		{"Rollout of one", 1, []change{argoRollout, closedPDB("min=1")}, blocked(FindingPDBNeverAllows, "minAvailable is 1 of 1")},
+		{"Rollout of two", 2, []change{argoRollout, closedPDB("min=2")}, blocked(FindingPDBNeverAllows, "minAvailable is 2 of 2")},
+		{"storage daemon", 1, []change{podsOwnedBy("example.test/v1", "Engine"), neverRestart, closedPDB("min=1")}, Verdict{Method: Operator, Down: true}},
 		{"idle Longhorn manager", 1, []change{podsOwnedBy("longhorn.io/v1beta2", "InstanceManager"), neverRestart}, Verdict{Method: Operator, Down: true}},
 		{"local volume", 2, []change{local}, blocked(FindingLocalVolume, "pv")},
 		{"local volume allowed", 2, []change{local, allowing(FindingLocalVolume, "", "pv")}, Verdict{Method: Evict, Down: true, Lost: true, Last: true, Finding: FindingLocalVolume}},

@@ -61,11 +61,33 @@ func (x *Index) PDBStateOf(pdb *policyv1.PodDisruptionBudget) (state PDBState, r
 	case reason == "":
 		return PDBNeedsHealthyPods, fmt.Sprintf("it needs more than %d healthy pods and has %d",
 			pdb.Status.DesiredHealthy, pdb.Status.CurrentHealthy)
-	case covered.operated || hasOwner(pdb):
+	case x.operatorCanAnswer(pdb, covered):
 		return PDBOperatorManaged, reason
 	default:
 		return PDBNeverAllows, reason
 	}
+}
+
+// operatorCanAnswer reports whether an operator may move a pod whose PDB allows nothing as written.
+func (x *Index) operatorCanAnswer(pdb *policyv1.PodDisruptionBudget, covered coverage) bool {
+	if !covered.operated && !hasOwner(pdb) {
+		return false
+	}
+	return slices.ContainsFunc(covered.pods, func(pod *corev1.Pod) bool {
+		switch w := x.Of(pod); {
+		case w == nil:
+			return false
+		case restartedByOwner(pod), endsInAny(w.Key.Kind, serviceKinds):
+			// Longhorn drops the PDB once the data has another home, and KubeVirt migrates the machine.
+			return true
+		case w.Stateless && !hasOwner(pdb):
+			// Whoever owns ReplicaSets, as Argo Rollouts does, leaves evictions to the PDB.
+			return false
+		default:
+			// A primary gives way to a standby, but a lone pod has none. An operator's own maxUnavailable 0 means that it moves the pod itself.
+			return w.Desired > 1 || covered.expected > 1 || hasOwner(pdb) && forbidsUnavailable(pdb)
+		}
+	})
 }
 
 func (x *Index) countExpected(covered coverage) coverage {

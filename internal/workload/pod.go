@@ -5,8 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/aksrotate/aksrotate/internal/cluster"
 )
 
 // stuckTerminatingAfter is how long past its grace period a pod may take to disappear.
@@ -68,7 +66,7 @@ func Stuck(pod *corev1.Pod, now time.Time) bool {
 
 // UsesEmptyDir reports whether the pod has scratch data that a move discards.
 func UsesEmptyDir(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil })
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil || v.Ephemeral != nil })
 }
 
 // AsksNotToBeEvicted reports whether the pod carries an autoscaler's opt-out.
@@ -86,6 +84,3 @@ func ToleratesAll(pod *corev1.Pod) bool {
 			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 	})
 }
-
-// ManagedByAKS is [cluster.ManagedByAKS].
-var ManagedByAKS = cluster.ManagedByAKS

@@ -9,9 +9,6 @@ import (
 // attachedDisk is a volume that only one node can have attached, and the node that has it.
 type attachedDisk struct{ volume, node string }
 
-// fileDrivers mount a network share on any number of nodes, whatever its access mode says.
-var fileDrivers = []string{"file.csi.azure.com", "blob.csi.azure.com", "nfs.csi.k8s.io", "smb.csi.k8s.io"}
-
 // MovesWith lists the pods that can only move together with this one, itself first. They share
 // ReadWriteOnce disks, and no replacement starts until the last of them has left the old node.
 func (x *Index) MovesWith(pod *corev1.Pod) []*corev1.Pod {
@@ -64,6 +61,6 @@ func (x *Index) attachedDisks(pod *corev1.Pod) []attachedDisk {
 
 func attachesToOneNode(volume *corev1.PersistentVolume) bool {
 	spec := &volume.Spec
-	attachable := spec.AzureDisk != nil || spec.ISCSI != nil || spec.CSI != nil && !slices.Contains(fileDrivers, spec.CSI.Driver)
+	attachable := spec.AzureDisk != nil || spec.ISCSI != nil || spec.CSI != nil && !slices.Contains(fileShareDrivers, spec.CSI.Driver)
 	return attachable && !slices.Contains(spec.AccessModes, corev1.ReadWriteMany) && !slices.Contains(spec.AccessModes, corev1.ReadOnlyMany)
 }

@@ -1,0 +1,32 @@
+package preflight
+
+import (
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/aksrotate/aksrotate/internal/scheduling"
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+var _ = podPlacement.blocks(workload.FindingPreemption,
+	"A moved pod would get its node by preempting another workload's pod, whatever that pod's PDB says. It warns when only some arrangements need that.",
+	"Add nodes first. The drain holds a pod that would preempt another, unless --allow names the victim's workload.")
+
+// checkPreemption lets the pods that found no node preempt others. It reports whether that places them all.
+func (s *simulation) checkPreemption(d *drainStep, simulator *scheduling.Simulator, pods []*corev1.Pod, shortage *scheduling.Shortage) bool {
+	preemptions, allPlaced := simulator.Preempt(shortage.Pods, pods)
+	s.reportPreemptions(Block, d, pods, preemptions, "Pod %s has a higher priority, and fits only by preempting its pod %s. The scheduler does that even against a PDB.")
+	return allPlaced
+}
+
+func (s *simulation) reportPreemptions(severity Severity, d *drainStep, pods []*corev1.Pod, preemptions []scheduling.Preemption, format string) {
+	fix := sync.OnceValue(func() string { return s.moreNodes(d, pods) })
+	for _, preemption := range preemptions {
+		for _, victim := range preemption.Victims {
+			if key, owned := s.ownerOf(victim); owned && !scheduling.Placeholder(victim) {
+				s.reportAs(severity, workload.FindingPreemption, subjectOf(key), format, objectName(preemption.Pod.Namespace, preemption.Pod.Name), victim.Name).fix("%s", fix())
+			}
+		}
+	}
+}
