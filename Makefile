@@ -36,8 +36,9 @@ test-azure: build ## Rotate a one-node pool on the real cluster named by THROWAW
 soak: tools ## Run every kill point and seed, where make test takes a sample
 	SOAK=1 go test -count=1 -p 1 -parallel 4 -timeout 4h -v ./internal/... ./test/e2e/...
 
-bench: build tools ## Time the drain beside kubectl
-	go run ./test/bench --binary bin/aksrotate
+bench: build tools ## Time runs beside kubectl and Terraform; ONLY=drain,window,terraform,estimate,deadline chooses
+	$(TOOLS) terraform
+	go run ./test/bench --binary bin/aksrotate $(if $(ONLY),--only $(ONLY))
 
 bench-plan: build tools ## Time the plan on 1,000 nodes beside kubectl
 	go run ./test/planbench --binary bin/aksrotate

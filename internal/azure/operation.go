@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
@@ -42,7 +43,8 @@ func (c *Client) begin(ctx context.Context, action string, send func(context.Con
 // The error's class is OperationFailed, Interrupted, Unauthenticated or Uncertain. After the last
 // two the operation may still be running, which the resource's provisioning state shows.
 func (o *Operation) Wait(ctx context.Context) error {
-	for pause := firstPause; !o.poller.Done(); pause = delay.Longer(pause) {
+	started := o.clock.now()
+	for pause := firstPause; !o.poller.Done(); pause = nextPoll(pause, o.clock.now().Sub(started)) {
 		if err := o.clock.sleep(ctx, cmp.Or(retryAfter(o.last), pause)); err != nil {
 			return withAction(o.action, err)
 		}
@@ -53,6 +55,12 @@ func (o *Operation) Wait(ctx context.Context) error {
 		o.last = resp
 	}
 	return o.outcome()
+}
+
+// nextPoll backs off so slowly that the end of an operation is seen at most a second,
+// or an eighth of its time, late. A run waits for seven operations for each pool.
+func nextPoll(last, elapsed time.Duration) time.Duration {
+	return min(delay.Longer(last), max(time.Second, elapsed/8))
 }
 
 // pollError keeps a refused poll from being mistaken for a refused write.

@@ -58,6 +58,7 @@ func TestBadFlagsAreRefusedBeforeAnythingRuns(t *testing.T) {
 	for args, want := range map[string]string{
 		"--workloads narrow": `unknown workload "narrow"`,
 		"--methods helm":     `unknown method "helm"`,
+		"--only plan":        `unknown benchmark "plan"`,
 		"--runs -1":          "not negative",
 		"--binary ./missing": "make build",
 	} {

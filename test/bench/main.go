@@ -1,5 +1,5 @@
-// Command bench moves a pool with aksrotate and with kubectl, each time on a new
-// sandbox, and prints the results and the targets as Markdown.
+// Command bench runs aksrotate beside kubectl and Terraform, on sandboxes,
+// and prints the results and the targets as Markdown.
 package main
 
 import (
@@ -19,12 +19,17 @@ import (
 	"github.com/spf13/pflag"
 )
 
+// The benchmarks.
+const drainBench, windowBench, terraformBench, estimateBench, deadlineBench = "drain", "window", "terraform", "estimate", "deadline"
+
+var benches = []string{drainBench, windowBench, terraformBench, estimateBench, deadlineBench}
+
 type options struct {
-	binary, results    string
-	scenarios, methods []string
-	starts             []time.Duration
-	runs               int
-	verbose            bool
+	binary, results             string
+	benches, scenarios, methods []string
+	starts                      []time.Duration
+	runs                        int
+	verbose                     bool
 }
 
 func main() {
@@ -46,6 +51,15 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if o.verbose {
 		log = stderr
 	}
+	if slices.Contains(o.benches, drainBench) {
+		if err := benchDrains(ctx, o, stdout, stderr, log); err != nil {
+			return err
+		}
+	}
+	return benchWindows(ctx, o, stdout, stderr, log)
+}
+
+func benchDrains(ctx context.Context, o options, stdout, stderr, log io.Writer) (err error) {
 	var all []measurement
 	for _, t := range o.trials() {
 		m, err := measure(ctx, t, o.binary, log)
@@ -71,6 +85,7 @@ func parse(args []string) (options, error) {
 	var o options
 	flags := pflag.NewFlagSet("bench", pflag.ContinueOnError)
 	flags.StringVar(&o.binary, "binary", "bin/aksrotate", "the aksrotate to run")
+	flags.StringSliceVar(&o.benches, "only", benches, "the benchmarks to run; the flags that choose workloads, methods, starts and runs are for "+drainBench)
 	flags.StringSliceVar(&o.scenarios, "workloads", []string{shop, wide, wideTimesTen, stateless}, "the workloads to move")
 	flags.StringSliceVar(&o.methods, "methods", methodOrder, "the methods to move them with")
 	flags.DurationSliceVar(&o.starts, "start", []time.Duration{quickStart, 20 * time.Second}, "how long pods take to start; those of stateless always take 5s")
@@ -83,8 +98,11 @@ func parse(args []string) (options, error) {
 	if flags.NArg() > 0 || o.runs < 0 {
 		return o, errors.New("give only flags, and a number of runs that is not negative")
 	}
-	if err := errors.Join(among("workload", o.scenarios, slices.Sorted(maps.Keys(scenarios))), among("method", o.methods, methodOrder)); err != nil {
+	if err := errors.Join(among("benchmark", o.benches, benches), among("workload", o.scenarios, slices.Sorted(maps.Keys(scenarios))), among("method", o.methods, methodOrder)); err != nil {
 		return o, err
+	}
+	if !flags.Changed("only") && slices.ContainsFunc([]string{"workloads", "methods", "start", "runs", "results"}, flags.Changed) {
+		o.benches = []string{drainBench}
 	}
 	if o.runs > 0 && slices.Contains(o.methods, aksrotate) {
 		if _, err := exec.LookPath(o.binary); err != nil {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,38 +15,51 @@ const (
 	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
 
-// Traces lists, sorted, what a run of the product may have left behind: its
-// own node labels, annotations and taints, its pool tags, its Lease and detached pods.
-// Cordons and scale-down protection bear no name, so they are listed whoever set them.
+// Traces is [Sandbox.FindTraces] for a test.
 func (f *Fixture) Traces() []string {
 	f.tb.Helper()
-	var traces []string
-	nodes, err := f.Client.CoreV1().Nodes().List(f.tb.Context(), metav1.ListOptions{})
+	traces, err := f.FindTraces(f.tb.Context())
 	must(f.tb, err)
+	return traces
+}
+
+// FindTraces lists, sorted, what a run of the product may have left behind: its
+// own node labels, annotations and taints, its pool tags, its Lease and detached pods.
+// Cordons and scale-down protection bear no name, so they are listed whoever set them.
+func (s *Sandbox) FindTraces(ctx context.Context) ([]string, error) {
+	var traces []string
+	nodes, err := s.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
 	for _, node := range nodes.Items {
 		traces = append(traces, nodeTraces(&node)...)
 	}
-	pods, err := f.Client.CoreV1().Pods("").List(f.tb.Context(), metav1.ListOptions{})
-	must(f.tb, err)
+	pods, err := s.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
 	for _, pod := range pods.Items {
 		if pod.DeletionTimestamp == nil && len(pod.OwnerReferences) > 0 && metav1.GetControllerOf(&pod) == nil {
 			traces = append(traces, fmt.Sprintf("pod %s/%s: detached", pod.Namespace, pod.Name))
 		}
 	}
-	for _, pool := range f.ARM.PoolNames() {
-		for tag := range f.ARM.Pool(pool).Object("tags") {
+	for _, pool := range s.ARM.PoolNames() {
+		for tag := range s.ARM.Pool(pool).Object("tags") {
 			if strings.HasPrefix(strings.ToLower(tag), product) {
 				traces = append(traces, fmt.Sprintf("pool %s: tag %s", pool, tag))
 			}
 		}
 	}
-	leases, err := f.Client.CoordinationV1().Leases("").List(f.tb.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + product})
-	must(f.tb, err)
+	leases, err := s.Client.CoordinationV1().Leases("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + product})
+	if err != nil {
+		return nil, err
+	}
 	for _, lease := range leases.Items {
 		traces = append(traces, fmt.Sprintf("lease %s/%s", lease.Namespace, lease.Name))
 	}
 	slices.Sort(traces)
-	return traces
+	return traces, nil
 }
 
 func nodeTraces(node *corev1.Node) []string {

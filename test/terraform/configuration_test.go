@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aksrotate/aksrotate/test/sandbox/arm"
+	"github.com/aksrotate/aksrotate/test/sandbox"
 )
 
 // The two places where Terraform keeps a pool.
@@ -47,24 +47,7 @@ type configuration struct {
 }
 
 func (c configuration) String() string {
-	text := fmt.Sprintf(`provider "azurerm" {
-features {}
-use_cli = false
-use_msi = false
-use_oidc = false
-resource_provider_registrations = "none"
-}
-resource "azurerm_kubernetes_cluster" "main" {
-name = %q
-resource_group_name = %q
-location = %q
-identity { type = "SystemAssigned" }
-%s
-default_node_pool {
-%s
-}
-}
-`, arm.ClusterName, arm.ResourceGroup, arm.Location, c.cluster, c.defaultPool)
+	text := sandbox.TerraformCluster(c.cluster.String(), c.defaultPool.String())
 	for _, label := range slices.Sorted(maps.Keys(c.printed)) {
 		text += c.printed[label].String() + "\n"
 	}

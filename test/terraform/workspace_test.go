@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/aksrotate/aksrotate/test/sandbox"
 	"github.com/aksrotate/aksrotate/test/sandbox/arm"
-	"github.com/aksrotate/aksrotate/test/sandbox/tools"
 )
 
 func TestMain(m *testing.M) { sandbox.Main(m) }
@@ -30,27 +28,11 @@ type workspace struct {
 
 func newWorkspace(t *testing.T, config configuration) *workspace {
 	t.Helper()
-	if _, err := tools.Path("terraform"); err != nil {
-		t.Fatal(err)
-	}
-	toolsDir, err := tools.Dir()
-	if err != nil {
-		t.Fatal(err)
-	}
-	providers, _ := filepath.Glob(filepath.Join(toolsDir, "terraform", "plugins", "*", "hashicorp", "azurerm", "*", "*"))
-	if len(providers) != 1 {
-		t.Fatalf("want one azurerm provider under %s, found %v: run make tools", toolsDir, providers)
-	}
 	w := &workspace{dir: t.TempDir(), binary: sandbox.Binary(t), config: config}
 	w.Fixture = sandbox.New(t, sandbox.Options{ARM: arm.Options{NoCluster: true}})
-	// The override spares terraform init, and no other source is listed, so no registry is asked.
-	settings := w.write(t, "cli.tfrc", fmt.Sprintf("provider_installation {\n  dev_overrides {\n    \"hashicorp/azurerm\" = %q\n  }\n}\n", providers[0]))
-	w.env = []string{
-		"TF_CLI_CONFIG_FILE=" + settings, "CHECKPOINT_DISABLE=1", "SSL_CERT_FILE=" + w.write(t, "ca.pem", string(w.ARM.CA())),
-		"TF_CLI_ARGS_apply=-auto-approve -no-color", "TF_CLI_ARGS_plan=-no-color", "TF_INPUT=0",
-		"ARM_METADATA_HOSTNAME=" + strings.TrimPrefix(w.ARM.URL(), "https://"), "ARM_PROVIDER_ENHANCED_VALIDATION=false",
-		"ARM_SUBSCRIPTION_ID=" + arm.SubscriptionID, "ARM_TENANT_ID=" + arm.TenantID,
-		"ARM_CLIENT_ID=" + arm.ClientID, "ARM_CLIENT_SECRET=" + arm.ClientSecret,
+	var err error
+	if w.env, err = w.TerraformEnv(); err != nil {
+		t.Fatal(err)
 	}
 	w.shell(t, "terraform apply")
 	return w
