@@ -68,7 +68,7 @@ func (a *app) execute(command *cobra.Command, o *runOptions, fallback cluster.ID
 	proposal.Report = proposal.Report.FailOn(proposal.Settings.FailOn, proposal.Settings.Allow)
 	a.document.AddProposal(proposal)
 	if o.dryRun || a.document.Status != render.Planned {
-		return nil
+		return proposal.Undecided()
 	}
 	if err := a.terminal.Preview(a.document, asking); err != nil {
 		return err

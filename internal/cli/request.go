@@ -40,7 +40,7 @@ func checkRotationFlags(flags *pflag.FlagSet) error {
 		return errors.New("say what to change with --pool, --pools, --all-pools, --file, --terraform-plan or --plan")
 	}
 	changes := slices.Concat(changedPoolFlags(flags), given("new-name", "hash-name"))
-	inFile := slices.Concat(changes, given("recreate", "nodes"))
+	inFile := slices.Concat(changes, given("recreate", "nodes", "node-image-only"))
 	// In each pair, the first flag of the first list rules out every flag of the second.
 	conflicts := [][2][]string{
 		{sources, sources[1:]},
@@ -50,6 +50,7 @@ func checkRotationFlags(flags *pflag.FlagSet) error {
 		{given("pools", "all-pools"), given("new-name", "nodes")},
 		{given("file", "terraform-plan", "plan"), inFile},
 		{given("plan"), given("temp-name", "let-aks-roll", "batch-size", "move-max-count")},
+		{given("node-image-only"), slices.Concat(changedPoolFlags(flags), given("recreate", "let-aks-roll", "nodes"))},
 		{given("nodes"), slices.Concat(changes, given("temp-name", "let-aks-roll"))},
 	}
 	for _, pair := range conflicts {
@@ -65,8 +66,8 @@ func (a *app) fromFlags(request *plan.Request, flags *pflag.FlagSet, o *rotateOp
 	if err != nil {
 		return err
 	}
-	if len(edits) == 0 && !o.recreate && o.newName == "" && len(o.nodes) == 0 {
-		return errors.New("name a change, such as --vm-size or --node-count, or add --recreate to replace the pool as it is")
+	if len(edits) == 0 && !o.recreate && o.newName == "" && len(o.nodes) == 0 && !o.nodeImageOnly {
+		return errors.New("name a change, such as --vm-size or --node-image-only, or add --recreate to replace the pool as it is")
 	}
 	each := pool.Request{Edits: edits, Recreate: o.recreate, NewName: poolName(o.newName), HashName: o.hashName, TempName: poolName(o.tempName)}
 	if o.allPools {

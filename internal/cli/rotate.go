@@ -22,7 +22,7 @@ type rotateOptions struct {
 
 	pool, newName, tempName             string
 	pools, nodes                        []string
-	allPools                            bool
+	nodeImageOnly, allPools             bool
 	hashName, recreate, letAKSRoll      bool
 	poolsFile, terraformPlan, savedPlan string
 }
@@ -49,6 +49,7 @@ stay as they are. If it is stopped or killed, the same command carries on.`
 	command.Example = `  aksrotate rotate --pool default --vm-size Standard_D8s_v5
   aksrotate rotate --pool apps --kubelet-config kubelet.json --batch-size 4
   aksrotate rotate --pool apps --labels team=shop tier=web --yes
+  aksrotate rotate --all-pools --node-image-only --fail-on downtime --yes
   aksrotate rotate --pools web batch --kubernetes-version control-plane
   aksrotate rotate --pool apps --nodes aks-apps-31415926-vmss000002
   aksrotate rotate -f pools.yaml`
@@ -69,8 +70,9 @@ func (a *app) newRotation(o *rotateOptions) *cobra.Command {
 		flags.StringVar(&o.newName, "new-name", "", "`NAME` for the new pool, which saves the second move")
 		flags.BoolVar(&o.hashName, "hash-name", false, "like --new-name, with a suffix derived from the settings")
 		flags.StringVar(&o.tempName, "temp-name", "", "`NAME` for the temporary pool")
+		flags.BoolVar(&o.nodeImageOnly, "node-image-only", false, "replace a pool only if there is a newer node image")
 		flags.BoolVar(&o.recreate, "recreate", false, "replace the pool even if nothing needs it")
-		flags.BoolVar(&o.letAKSRoll, "let-aks-roll", false, "have AKS roll the nodes for a version or image change")
+		flags.BoolVar(&o.letAKSRoll, "let-aks-roll", false, "have AKS roll the nodes for a change of version or OS")
 	})
 	addPoolFlags(command)
 	o.capacity.addFlags(command)
@@ -85,7 +87,7 @@ func (a *app) runRotation(command *cobra.Command, o *rotateOptions) error {
 	if o.savedPlan != "" {
 		return a.runSaved(command, &o.run, o.savedPlan)
 	}
-	request := plan.Request{Command: plan.Rotate, LetAKSRoll: o.letAKSRoll}
+	request := plan.Request{Command: plan.Rotate, LetAKSRoll: o.letAKSRoll, NodeImageOnly: o.nodeImageOnly}
 	err := o.capacity.applyTo(&request)
 	if err != nil {
 		return err

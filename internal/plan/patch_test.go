@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
@@ -51,5 +52,59 @@ func TestTheSameCommandFollowsTheControlPlaneAgain(t *testing.T) {
 		if err != nil || again.Empty() == pending {
 			t.Errorf("with the control plane at %s: %v, and the steps are %q", version, err, outline(again))
 		}
+	}
+}
+
+const oldImage, newImage, newestImage = "AKSUbuntu-2204gen2containerd-202607.09.0", "AKSUbuntu-2204gen2containerd-202612.08.0", "AKSUbuntu-2204gen2containerd-202701.05.0"
+
+func withImage(current, latest string) *cluster.Snapshot {
+	s := snapshotOf(livePool("sys", pool.System, 1, set(pool.NodeImage, current)))
+	s.LatestImages = map[string]string{"sys": latest}
+	return s
+}
+
+func TestWhatAReplacementDoesToTheNodeImage(t *testing.T) {
+	imageOnly := rotation(asking("sys"))
+	imageOnly.NodeImageOnly = true
+	first, _ := plan.Build(withImage(oldImage, newImage), imageOnly, nil)
+	leaving := func(image string) *plan.Past {
+		return &plan.Past{Finished: first, Left: map[string]pool.Pool{"sys": withImage(image, "").Pools[0]}}
+	}
+	for name, c := range map[string]struct {
+		snapshot *cluster.Snapshot
+		request  plan.Request
+		past     *plan.Past
+		replaces bool
+		to       any
+	}{
+		"a newer image":            {withImage(oldImage, newImage), imageOnly, nil, true, newImage},
+		"the latest already":       {withImage(newImage, newImage), imageOnly, nil, false, nil},
+		"a withdrawn release":      {withImage(newImage, oldImage), imageOnly, nil, false, nil},
+		"the latest is not known":  {withImage(oldImage, ""), imageOnly, nil, false, nil},
+		"the next release":         {withImage(newImage, newestImage), imageOnly, leaving(newImage), true, newestImage},
+		"Azure gave the old one":   {withImage(oldImage, newImage), imageOnly, leaving(oldImage), false, nil},
+		"a resize":                 {withImage(oldImage, newImage), rotation(asking("sys", set(pool.VMSize, "Large"))), nil, true, newImage},
+		"another operating system": {withImage(oldImage, newImage), rotation(asking("sys", set(pool.OSSKU, "AzureLinux"))), nil, true, plan.LatestImage},
+	} {
+		built, err := plan.Build(c.snapshot, c.request, c.past)
+		if err != nil {
+			t.Fatal(name, err)
+		}
+		var to any
+		if i := slices.IndexFunc(built.Changes, func(c pool.Change) bool { return c.Property == pool.NodeImage }); i >= 0 {
+			to = built.Changes[i].To
+		}
+		if built.Empty() == c.replaces || to != c.to {
+			t.Errorf("%s: the image becomes %v by %q", name, to, outline(built))
+		}
+	}
+
+	later, _ := plan.Build(withImage(oldImage, newestImage), imageOnly, nil)
+	if why := first.Outdated(later); why != "" {
+		t.Errorf("a release since the plan was saved makes it stale: %s", why)
+	}
+	back, err := plan.BuildRollback(withImage(newImage, newImage), plan.Progress{Plan: first, Step: len(first.Steps)})
+	if err != nil || !back.Empty() || len(back.Notes) != 1 {
+		t.Errorf("a rollback cannot restore the image and should only say so: %v, %q, %q", err, outline(back), back.Notes)
 	}
 }

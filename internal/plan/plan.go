@@ -126,8 +126,9 @@ func (p *Plan) Outdated(fresh *Plan) string {
 			return fmt.Sprintf("someone has changed %s of pool %s since", pathsOf(changes), target.Name)
 		}
 	}
-	withoutCount := func(changes []pool.Change) []pool.Change {
-		return slices.DeleteFunc(slices.Clone(changes), func(c pool.Change) bool { return c.Property == pool.Count })
+	// A new pool gets the image that is the latest by then, whichever the plan showed.
+	asked := func(changes []pool.Change) []pool.Change {
+		return slices.DeleteFunc(slices.Clone(changes), func(c pool.Change) bool { return c.Property == pool.Count || c.Property == pool.NodeImage })
 	}
 	// --parallel-pools changes only how the pools' steps are interleaved.
 	byTarget := func(steps []Step) []Step {
@@ -136,7 +137,7 @@ func (p *Plan) Outdated(fresh *Plan) string {
 	sameSteps := slices.EqualFunc(byTarget(p.Steps), byTarget(fresh.Steps), func(a, b Step) bool {
 		return a.Kind == b.Kind && a.Pool == b.Pool && a.To == b.To && slices.Equal(a.Nodes, b.Nodes)
 	})
-	sameChanges := slices.EqualFunc(withoutCount(p.Changes), withoutCount(fresh.Changes), func(a, b pool.Change) bool {
+	sameChanges := slices.EqualFunc(asked(p.Changes), asked(fresh.Changes), func(a, b pool.Change) bool {
 		return a.Pool == b.Pool && a.Property == b.Property && pool.Same(a.Property, a.To, b.To)
 	})
 	if !sameSteps || !sameChanges {

@@ -33,6 +33,8 @@ type Request struct {
 	AllPools *pool.Request `json:"allPools,omitempty"`
 	// Nodes, in sorted order, are the only ones to replace in the one pool of Pools.
 	Nodes []string `json:"nodes,omitempty"`
+	// NodeImageOnly replaces those of Pools for which there is a newer node image.
+	NodeImageOnly bool `json:"nodeImageOnly,omitempty"`
 	// Pool is the one to promote, retire or migrate.
 	Pool string `json:"pool,omitempty"`
 	// From is the System pool that a promotion demotes, and with DeleteOld retires.
@@ -98,6 +100,9 @@ func (r Request) String() string {
 		if option[1] != "" {
 			words = append(words, option[:]...)
 		}
+	}
+	if r.NodeImageOnly {
+		words = append(words, "--node-image-only")
 	}
 	if r.DeleteOld {
 		words = append(words, "--delete-old")

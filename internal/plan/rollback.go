@@ -49,7 +49,9 @@ func (p *planner) undo(target Target, from Progress) error {
 		}
 		return nil
 	case ActionReplace, ActionRetire:
-		p.undoReplacement(target, from)
+		if !p.keepsNewImage(target, from) {
+			p.undoReplacement(target, from)
+		}
 		return nil
 	default:
 		return p.undoUpdate(target)

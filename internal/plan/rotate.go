@@ -70,6 +70,11 @@ func (p *planner) resolve(request pool.Request) ([]desiredPool, error) {
 		return nil, err
 	}
 	live, err := p.find(request.Pool)
+	if err == nil && p.plan.Request.NodeImageOnly {
+		if request.Recreate = p.wantsNewerImage(live); !request.Recreate {
+			return nil, nil
+		}
+	}
 	if err != nil && p.alreadyRenamed(request) || p.alreadyDone(request) {
 		return nil, nil
 	}

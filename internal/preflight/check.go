@@ -20,6 +20,7 @@ import (
 func Check(s *cluster.Snapshot, p *plan.Plan, rules workload.Rules) Report {
 	c := &checker{Snapshot: s, plan: p, stages: p.Stages(s.Pools), rules: rules, found: map[findingKey]*finding{}}
 	c.checkRefusals()
+	c.checkLatestImages()
 	forecasts := []Forecast{}
 	if len(p.Steps) > 0 {
 		c.checkState()

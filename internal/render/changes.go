@@ -7,6 +7,7 @@ import (
 
 	"github.com/fatih/color"
 
+	"github.com/aksrotate/aksrotate/internal/lifecycle"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
@@ -69,6 +70,10 @@ func (p *page) pool(d *Document, index int) {
 }
 
 func (p *page) change(change Change, action plan.Action) {
+	if change.Property == pool.NodeImage {
+		p.image(change)
+		return
+	}
 	from, fromIsMap := change.From.(map[string]any)
 	to, toIsMap := change.To.(map[string]any)
 	if fromIsMap || toIsMap {
@@ -101,4 +106,14 @@ func (p *page) value(indent, name string, from, to any) {
 	default:
 		p.item(indent+"~ ", name+": "+compactJSON(from)+" -> "+compactJSON(to), color.FgYellow)
 	}
+}
+
+// image fits on a line by leaving out the family, which both names share.
+func (p *page) image(change Change) {
+	from, to := fmt.Sprint(change.From), fmt.Sprint(change.To)
+	family, release := lifecycle.SplitImage(from)
+	if newFamily, newRelease := lifecycle.SplitImage(to); newFamily == family && release != "" && !p.details {
+		from, to = release, newRelease
+	}
+	p.value("      ", change.Property, from, to)
 }

@@ -62,6 +62,7 @@ var errorCodes = []struct {
 	{"unfinished-run", as[*rotate.UnfinishedError]},
 	{"stale-plan", is(rotate.ErrStalePlan)},
 	{"stale-plan", is(rotate.ErrOvertaken)},
+	{"node-image-unread", is(rotate.ErrImageUnknown)},
 	{"locked", as[*journal.HeldError]},
 	{"lock-lost", is(journal.ErrLost)},
 	{"journal-unreadable", is(journal.ErrUnreadable)},

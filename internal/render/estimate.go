@@ -115,7 +115,7 @@ func (s Step) timing() string {
 	if len(parts) == 0 {
 		return ""
 	}
-	return " (" + strings.Join(parts, ", ") + ")"
+	return " " + unbroken("("+strings.Join(parts, ", ")+")")
 }
 
 func (p *page) estimate(d *Document) {

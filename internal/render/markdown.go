@@ -82,7 +82,9 @@ func blocks(label, text string) string {
 
 var (
 	// ordinaryWord has no meaning in Markdown or on GitHub.
-	ordinaryWord = regexp.MustCompile(`^([\pL\pN]+(['-][\pL\pN]+)*|\pN+(\.\pN+)+|\pN+%)$`)
+	ordinaryWord = regexp.MustCompile(`^([\pL\pN]+(['-][\pL\pN]+)*|\pN+(\.\pN+)+|\pN+%|×)$`)
+	// reference is how GitHub also spells an issue number.
+	reference = regexp.MustCompile(`(?i)\bGH-\pN`)
 	// wordParts splits off the punctuation of the sentence.
 	wordParts = regexp.MustCompile(`^(\(?)(.+?)(\)?[.,:;]?)$`)
 	// listNumber would start an ordered list.
@@ -99,7 +101,7 @@ func inline(text string) string {
 		switch before, word, after := parts[1], parts[2], parts[3]; {
 		case i == 0 && listNumber.MatchString(field):
 			fields[i] = codeSpan(field)
-		case !ordinaryWord.MatchString(word):
+		case !ordinaryWord.MatchString(word) || reference.MatchString(word):
 			fields[i] = before + codeSpan(word) + after
 		}
 	}

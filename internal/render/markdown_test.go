@@ -85,10 +85,10 @@ func TestTextFromOutsideStaysTextInMarkdown(t *testing.T) {
 	pieces := []string{
 		"`", "```", "~~~", "*", "**", "_", "~~", "#", "# ", "- ", "+ ", "1. ", "2) ", "> ", "---", "===", "|", "\\", "\n", "\n\n", "\n    ", " ", "\t", "\r",
 		"[a](https://a.example)", "![a](b)", "[^1]", "[x]: y", "[ ] ", "<img src=x>", "<!--", "</details>", "&lt;", "$x$", ":smile:", "(", ")", ".", ":",
-		"@team", "#12", "org/repo#3", "www.a.example", "https://a.example", "a@b.example", "word", "7", "é",
+		"@team", "#12", "GH-12", "org/repo#3", "www.a.example", "https://a.example", "a@b.example", "word", "7", "é",
 	}
 	allowed := []string{"CodeSpan", "Document", "Emphasis", "FencedCodeBlock", "Heading", "List", "ListItem", "Paragraph", "Text", "TextBlock"}
-	active := regexp.MustCompile("[@#$&<>*_~|`\\\\[\\]]|:\\w+:|www\\.|//")
+	active := regexp.MustCompile("[@#$&<>*_~|`\\\\[\\]]|:\\w+:|www\\.|//|\\bGH-1")
 	random := rand.New(rand.NewPCG(1, 2))
 	for i := range 300 {
 		sample := pieces[i%len(pieces)] + "x"

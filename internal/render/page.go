@@ -58,6 +58,11 @@ func (p *page) named(depth int, names []string, text string, attributes ...color
 	p.wrap(margin, 2*depth+4, list)
 }
 
+const noBreakSpace = "\u00a0"
+
+// unbroken keeps a few words on one line. They are printed with ordinary spaces.
+func unbroken(text string) string { return strings.ReplaceAll(text, " ", noBreakSpace) }
+
 // wrap writes text after a lead that is ready to print, and indents further lines by that many columns.
 func (p *page) wrap(lead string, columns int, text string) {
 	indent := strings.Repeat(" ", columns)
@@ -67,7 +72,7 @@ func (p *page) wrap(lead string, columns int, text string) {
 			paragraph = wordwrap.WrapString(paragraph, uint(width))
 		}
 		for line := range strings.SplitSeq(paragraph, "\n") {
-			p.text.WriteString(strings.TrimRight(lead+line, " ") + "\n")
+			p.text.WriteString(strings.TrimRight(lead+strings.ReplaceAll(line, noBreakSpace, " "), " ") + "\n")
 			lead = indent
 		}
 	}

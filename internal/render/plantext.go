@@ -44,7 +44,7 @@ func (p *page) closing(d *Document) {
 	p.changes(d)
 	p.gap()
 	if down := d.forecastsWith(true); len(down) > 0 {
-		p.item("Outages: ", strings.Join(convert(down, d.outageOf), ", "), color.FgRed)
+		p.item("Outages: ", strings.Join(convert(down, func(f Forecast) string { return unbroken(d.outageOf(f)) }), ", "), color.FgRed)
 	}
 	p.estimate(d)
 	p.item(summary(d))

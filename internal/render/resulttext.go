@@ -116,6 +116,11 @@ func (t *Terminal) explain(d *Document) {
 }
 
 func (p *page) failure(d *Document) {
+	if d.proposed && len(d.Steps) == 0 {
+		// With no steps the plan is never shown, and its findings say why.
+		p.findings(headingOther, newReview(d, false).other)
+		p.gap()
+	}
 	switch {
 	case d.Status == Stopped:
 		p.item("Stopped: ", d.Error.Message, color.FgRed)

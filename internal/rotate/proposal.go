@@ -1,6 +1,8 @@
 package rotate
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -77,4 +79,16 @@ func (p *Proposal) newRecord(now time.Time) *journal.Record {
 		Cluster: p.cluster.String(), Plan: p.Plan, PeakNodes: p.PeakNodes, Seen: p.touched(), Promises: p.Report.Promises(),
 		FromFormat1: p.fromFormat1, Basis: p.basis,
 	}, p.Last, now)
+}
+
+// ErrImageUnknown keeps --node-image-only from saying "nothing to do" of a pool that it could not judge.
+var ErrImageUnknown = errors.New("could not tell whether there is a newer node image")
+
+// Undecided returns an error if the plan is empty only for want of information.
+func (p *Proposal) Undecided() error {
+	unread := slices.IndexFunc(p.Report.Findings, func(f preflight.Finding) bool { return f.ID == preflight.NodeImageUnread })
+	if unread < 0 || p.Pending() || p.Report.Blocked() {
+		return nil
+	}
+	return fmt.Errorf("%w for pool %s, so nothing was changed", ErrImageUnknown, p.Report.Findings[unread].Object)
 }

@@ -38,7 +38,7 @@ func TestTheOnlyPoolGetsANewSizeAndKeepsItsName(t *testing.T) {
 
 			var planned document
 			w.requireNoWrite(func() { planned = w.run(pending, "plan -o json --detailed-exitcode"+request).json() })
-			requireEqual(t, "changes", []change{{"default", "vmSize", oldSize, newSize, "replace"}}, planned.Changes)
+			requireEqual(t, "changes", []change{{"default", "vmSize", oldSize, newSize, "replace"}}, planned.settingChanges())
 
 			ran := w.run(ok, "rotate --yes -o json"+request).json()
 			requireEqual(t, "status", "done", ran.Status)
@@ -195,7 +195,7 @@ func TestAVersionUpgradeGoesByReplacementUnlessLeftToAKS(t *testing.T) {
 	w.serve(smallShop()...)
 
 	ran := w.run(ok, "rotate --yes -o json --pool apps -k 1.33").json()
-	requireEqual(t, "changes", []change{{"apps", "orchestratorVersion", "1.32.5", "1.33", "roll"}}, ran.Changes)
+	requireEqual(t, "changes", []change{{"apps", "orchestratorVersion", "1.32.5", "1.33", "roll"}}, ran.settingChanges())
 	requireEqual(t, "first write", "create pool appstmp", w.writes()[0])
 	requireEqual(t, "kubelet", "v1.33.5", w.Node(w.ARM.Machines("apps")[0].Node).Status.NodeInfo.KubeletVersion)
 	w.requireUndisturbed()

@@ -95,7 +95,7 @@ func TestASavedPlanIsHeldAgainstTheClusterAsItIsNow(t *testing.T) {
 	for _, variant := range []string{utf16, "\ufeff" + text} {
 		piped := w.prepare("rotate --dry-run -o json --plan -")
 		piped.command.Stdin = strings.NewReader(variant)
-		requireEqual(t, "changes", []change{{"apps", "name", "apps", "next", "replace"}, {"apps", "maxPods", 250.0, 50.0, "replace"}}, piped.start().requireExit(ok).json().Changes)
+		requireEqual(t, "changes", []change{{"apps", "name", "apps", "next", "replace"}, {"apps", "maxPods", 250.0, 50.0, "replace"}}, piped.start().requireExit(ok).json().settingChanges())
 	}
 
 	w.ARM.SetQuota(arm.RegionalCores, 8)
