@@ -98,9 +98,11 @@ const (
 type Drain struct {
 	// Step is the index of the step that began it. A pool's delete carries on with that step's drain.
 	Step int `json:"step"`
-	// Machines counts the pool's machines, and Zones its nodes by zone.
-	Machines int            `json:"machines"`
-	Zones    map[string]int `json:"zones,omitempty"`
+	// Machines is the most machines that the pool has had, counting the Removed ones that the drain has deleted.
+	Machines int `json:"machines"`
+	Removed  int `json:"removed,omitempty"`
+	// Zones counts its nodes by zone.
+	Zones map[string]int `json:"zones,omitempty"`
 	// Batch names the machines being drained. It is empty for a whole pool.
 	Batch []string `json:"batch,omitempty"`
 	// Ready is the number of Ready pods of each workload before the batch.
@@ -169,7 +171,11 @@ func (r *Record) HasStarted(step int) bool {
 
 // Progress is what the planner needs to know of this run to undo it.
 func (r *Record) Progress() plan.Progress {
-	return plan.Progress{Plan: r.Plan, Run: r.Run, Step: r.Step, Started: r.Started, DoneAhead: r.DoneAhead, Deleting: r.Deleting()}
+	counts := map[string]int{}
+	for name, drain := range r.Drains {
+		counts[name] = drain.Machines
+	}
+	return plan.Progress{Plan: r.Plan, Run: r.Run, Step: r.Step, Started: r.Started, DoneAhead: r.DoneAhead, Deleting: r.Deleting(), Counts: counts}
 }
 
 // Intent returns the write to a pool that may be under way, or nil.

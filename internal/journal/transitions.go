@@ -103,13 +103,16 @@ func (j *Journal) PoolGone(name string) {
 	})
 }
 
-// StartDrain records a step's pool before it loses pods. If its drain has begun, the first record stays.
+// StartDrain records a step's pool before it loses pods. If its drain has begun, only a greater number of machines is news.
 func (j *Journal) StartDrain(step, machines int, zones map[string]int) {
 	j.update(func(r *Record) {
 		name := r.Plan.Steps[step].Pool
-		if _, begun := r.Drains[name]; !begun {
-			r.Drains[name] = Drain{Step: step, Machines: machines, Zones: zones}
+		drain, begun := r.Drains[name]
+		if !begun {
+			drain = Drain{Step: step, Zones: zones}
 		}
+		drain.Machines = max(drain.Machines, machines)
+		r.Drains[name] = drain
 	})
 }
 
@@ -137,7 +140,16 @@ func (j *Journal) StartBatch(name string, machines []string) {
 
 // FinishBatch records that those machines are gone.
 func (j *Journal) FinishBatch(name string) {
-	j.updateDrain(name, func(d *Drain) { d.Batch, d.Ready = nil, nil })
+	j.updateDrain(name, func(d *Drain) { d.Removed, d.Batch, d.Ready = d.Removed+len(d.Batch), nil, nil })
+}
+
+// RecordRemoved records that machines were deleted ahead of their pool. Those of a batch are counted when it finishes.
+func (j *Journal) RecordRemoved(name string, machines int) {
+	j.updateDrain(name, func(d *Drain) {
+		if len(d.Batch) == 0 {
+			d.Removed += machines
+		}
+	})
 }
 
 // RecordPause records the delete that the run stops before.

@@ -37,15 +37,6 @@ func (s Step) NextBatch(oldNodes, newNodes int) Batch {
 	return Batch{GrowTo: min(s.Count, newNodes+s.BatchSize)}
 }
 
-// Following returns the step adjusted for an old pool that has grown to oldNodes since planning.
-func (s Step) Following(oldNodes int) Step {
-	if grown := oldNodes - s.FromCount; grown > 0 {
-		s.FromCount = oldNodes
-		s.Count = max(s.Count, min(s.Count+grown, s.MaxCount))
-	}
-	return s
-}
-
 // Candidate is an old machine that could be drained next.
 type Candidate struct {
 	Name, Zone string

@@ -49,15 +49,6 @@ func playBatches(step plan.Step, oldNodes, newNodes int) error {
 	return fmt.Errorf("it stays at %d old and %d new nodes", oldNodes, newNodes)
 }
 
-func TestAMoveFollowsAPoolThatGrewUpToItsMaximum(t *testing.T) {
-	step := plan.Step{FromCount: 4, Count: 4, MaxCount: 6}
-	for oldNodes, want := range map[int]int{3: 4, 4: 4, 5: 5, 9: 6} {
-		if got := step.Following(oldNodes).Count; got != want {
-			t.Errorf("with %d old nodes the new pool gets %d, want %d", oldNodes, got, want)
-		}
-	}
-}
-
 func TestChoose(t *testing.T) {
 	candidates := []plan.Candidate{{Name: "a1", Zone: "a"}, {Name: "a2", Zone: "a"}, {Name: "b1", Zone: "b", Idle: true}, {Name: "b2", Zone: "b"}, {Name: "c1", Zone: "c"}}
 	for name, c := range map[string]struct {

@@ -14,6 +14,8 @@ type Progress struct {
 	Started, DoneAhead []int
 	// Deleting has the pools whose delete may have been sent.
 	Deleting []string
+	// Counts has, by pool, a number of nodes that it is known to have had since the run began, or to need.
+	Counts map[string]int
 }
 
 // Done reports whether the step at index is done.

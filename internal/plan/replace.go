@@ -120,10 +120,8 @@ func (p *planner) replaceWith(old, want pool.Pool, h hop) pool.Pool {
 	case want.Autoscaled():
 		// The new nodes are idle at first, and the autoscaler would remove them.
 		limit := want.Properties.Int(pool.MaxCount)
-		spec = spec.With(
-			pool.Edit{Path: pool.MinCount, Value: want.Count()},
-			pool.Edit{Path: pool.MaxCount, Value: max(want.Count(), min(limit, cmp.Or(p.plan.Request.MoveMaxCount, limit)))},
-		)
+		move.ToAutoscales, move.MaxCount = true, max(want.Count(), min(limit, cmp.Or(p.plan.Request.MoveMaxCount, limit)))
+		spec = spec.With(Autoscale(want.Count(), move.MaxCount)...)
 	}
 	if h.temporary {
 		p.add(Step{Kind: Create, Pool: spec.Name, Spec: &spec}, "Create temporary pool %s with %s", spec.Name, describeNodes(spec))
@@ -193,6 +191,10 @@ func (p *planner) delete(name, nameMissing string) {
 func (p *planner) settle(created, want pool.Pool) {
 	changes := pool.Diff(created, want)
 	step := Step{Kind: Settle, Pool: want.Name, Edits: append(editsFor(changes), pool.OwnedBy(""))}
+	if want.Autoscaled() && !slices.ContainsFunc(changes, func(c pool.Change) bool { return c.Property == pool.MinCount }) {
+		// A move raises the minimum when the old pool has grown.
+		step.Edits = append(step.Edits, pool.Edit{Path: pool.MinCount, Value: want.Properties.Get(pool.MinCount)})
+	}
 	if len(changes) == 0 {
 		p.add(step, "Remove the run's tag from pool %s", want.Name)
 		return

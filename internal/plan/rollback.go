@@ -181,11 +181,15 @@ func (p *planner) survivorsOf(target Target, from Progress) survivors {
 
 func (p *planner) undoReplacement(target Target, from Progress) {
 	left := p.survivorsOf(target, from)
+	count := countAfterRollback(target, left, from)
 	if left.original != nil {
-		p.returnToOriginal(target, left)
+		p.returnToOriginal(target, left, count)
 		return
 	}
-	want := withinBounds(p.withoutOldSettings(*target.Before, pool.Request{}))
+	want := p.withoutOldSettings(*target.Before, pool.Request{})
+	if !want.Mixed() {
+		want = withinBounds(want.With(countOf(count)))
+	}
 	p.note("Pool %s as it was has been deleted, so going back means a new pool with its recorded settings.", target.Name)
 	back := Target{Name: target.Name, Action: ActionAdd, After: &want}
 	var changes []pool.Change
@@ -222,11 +226,11 @@ func (p *planner) undoReplacement(target Target, from Progress) {
 }
 
 // returnToOriginal is the cheap way back: the pool from before the run still exists.
-func (p *planner) returnToOriginal(target Target, left survivors) {
+func (p *planner) returnToOriginal(target Target, left survivors, count int) {
 	live := *left.original
 	want := restored(live, target)
 	if !live.Autoscaled() && !live.Mixed() {
-		want = want.With(countOf(max(live.Count(), target.Before.Count())))
+		want = want.With(countOf(max(live.Count(), count)))
 	}
 	p.begin(Target{Name: live.Name, Action: ActionRestore, Before: &live, After: &want}, pool.Diff(live, want))
 	p.release(live.Name)
@@ -238,11 +242,11 @@ func (p *planner) returnToOriginal(target Target, left survivors) {
 }
 
 // moveBack empties one of the run's pools into an existing pool, growing that
-// back to count if batches have shrunk it. It returns that pool afterwards.
+// to count if batches have shrunk it or the load has grown. It returns that pool afterwards.
 func (p *planner) moveBack(from, to pool.Pool, count, fromCount int, nameMissing string) pool.Pool {
 	move := Step{To: to.Name, Returns: to.Owner() != ""}
 	if to.Count() < count && !to.Autoscaled() {
-		move.Count, move.FromCount, move.BatchSize = count, fromCount, p.plan.Request.BatchSize.Nodes(count)
+		move.Count, move.FromCount, move.BatchSize = count, max(fromCount, from.Count()), p.plan.Request.BatchSize.Nodes(count)
 		move.GPUs, to = p.mayHaveGPUs(from, to), to.With(countOf(count))
 	}
 	p.drainAndDelete(from, move, nameMissing)

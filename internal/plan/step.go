@@ -21,8 +21,10 @@ type Step struct {
 	Count int    `json:"count,omitempty"`
 	// FromCount is the number of Pool's nodes that Count nodes replace.
 	FromCount int `json:"fromCount,omitempty"`
-	// MaxCount limits how far To grows when the autoscaler has grown Pool since planning.
+	// MaxCount limits how far To grows when someone has grown Pool since planning. It is 0 for a pool with no autoscaler.
 	MaxCount int `json:"maxCount,omitempty"`
+	// ToAutoscales is set when the autoscaler of To is on during the move.
+	ToAutoscales bool `json:"toAutoscales,omitempty"`
 	// BatchSize is 0 when all nodes move at once.
 	BatchSize int `json:"batchSize,omitempty"`
 	// DeletesEmptied is set on an unbatched move whose pods have a hard topology spread constraint.

@@ -62,6 +62,9 @@ func (x *executor) drainAndDeletePool(ctx context.Context, s step) error {
 		if !live.exists {
 			return nil, nil
 		}
+		if s.To != "" && live.Count() > old.Count() {
+			return nil, errSourceGrew
+		}
 		return &write{
 			intent: journal.Intent{Action: journal.ActionDelete, Pool: s.Pool},
 			check:  func(ctx context.Context) error { return x.confirm(ctx, d, live.IsSystem()) },
@@ -82,12 +85,12 @@ func (x *executor) checkNotRecreated(old source) error {
 		old.Name, ErrPoolChanged, plan.FindingPoolChanged, old.Name)
 }
 
-// untilEmpty repeats a drain and delete for as long as the last check finds that pods have come back.
+// untilEmpty repeats a drain and delete for as long as the last check finds that pods have come back, or that the pool has grown.
 func (x *executor) untilEmpty(ctx context.Context, drainAndDelete func() error) error {
 	var retry *backoff
 	for {
 		err := drainAndDelete()
-		if _, refilled := errors.AsType[*drain.NotEmptyError](err); !refilled {
+		if _, refilled := errors.AsType[*drain.NotEmptyError](err); !refilled && !errors.Is(err, errSourceGrew) {
 			return err
 		}
 		if retry == nil {

@@ -62,7 +62,11 @@ func (x *executor) removeEmptied(ctx context.Context, d draining, nodes []string
 	if err := x.approveDelete(ctx, d); err != nil {
 		return err
 	}
-	return x.deleteMachines(ctx, d)
+	if err := x.deleteMachines(ctx, d); err != nil {
+		return err
+	}
+	x.journal.RecordRemoved(d.step.Pool, len(names))
+	return nil
 }
 
 // deleteMachines goes by name and never by count, which would let Azure choose.
@@ -111,7 +115,7 @@ func (x *executor) checkNodesMatch(name string, machines []cluster.Machine) erro
 	}
 	for _, node := range x.drainer.Nodes(inPools(name)) {
 		if !index.has(node) && cluster.NodeReady(node) && !node.Spec.Unschedulable {
-			return fmt.Errorf("node %s matches none of the machines that Azure lists for pool %s, so none is deleted by name", node.Name, name)
+			return fmt.Errorf("node %s matches none of the machines that Azure lists for pool %s, so none is deleted by name; drain and cordon that node, and resume", node.Name, name)
 		}
 	}
 	return nil

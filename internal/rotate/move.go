@@ -30,7 +30,7 @@ func (x *executor) move(ctx context.Context, s step) error {
 		}
 		if len(x.record().Drains[s.Pool].Batch) == 0 {
 			if next.Last {
-				return x.drain(ctx, x.wholePool(s, old.machines))
+				return x.drainWhileGrowing(ctx, x.wholePool(s, old.machines))
 			}
 			x.journal.StartBatch(s.Pool, plan.Choose(x.candidates(old.machines), x.zoneCredit(s, old), next.Drain))
 		}
@@ -58,6 +58,7 @@ type source struct {
 // readSource reads the pool that a step takes pods from, and records the start of its drain.
 // A pool that is gone has no machines.
 func (x *executor) readSource(ctx context.Context, s step) (old source, err error) {
+	earlier := x.record().Drains[s.Pool]
 	if old.observed, err = x.idlePool(ctx, s.Pool); err != nil {
 		return source{}, err
 	}
@@ -72,7 +73,9 @@ func (x *executor) readSource(ctx context.Context, s step) (old source, err erro
 	if err := x.watch(ctx); err != nil {
 		return source{}, err
 	}
-	x.journal.StartDrain(s.index, len(old.machines), x.zonesOf(indexMachines(old.machines).has))
+	removed := earlier.Removed + len(earlier.Batch) - len(named(old.machines, earlier.Batch))
+	// The count can include machines that a failed scale-out never made, and the list deallocated ones.
+	x.journal.StartDrain(s.index, min(old.Count(), len(old.machines))+removed, x.zonesOf(indexMachines(old.machines).has))
 	return old, nil
 }
 
@@ -81,36 +84,15 @@ func (x *executor) prepareBatch(ctx context.Context, s step, old source) (plan.B
 	if s.To == "" {
 		return plan.Batch{Last: true}, nil
 	}
-	s.Step = s.Following(x.record().Drains[s.Pool].Machines)
-	for {
-		to, err := x.idlePool(ctx, s.To)
-		if err != nil {
-			return plan.Batch{}, err
-		}
-		if err := x.checkUnchanged(s.To, to); err != nil {
-			return plan.Batch{}, err
-		}
-		next := s.NextBatch(len(old.machines), to.Count())
-		if to.Autoscaled() || to.Mixed() {
-			next = plan.Batch{Last: true}
-		}
-		switch growth := x.record().Intents[s.To].Edits; {
-		case len(growth) > 0:
-			// A scale-out that failed may show its count all the same, so it is finished first.
-			err = x.edit(ctx, s.To, growth)
-		case next.GrowTo > 0:
-			err = x.edit(ctx, s.To, []pool.Edit{{Path: pool.Count, Value: next.GrowTo}})
-		default:
-			return next, x.awaitDestination(ctx, s, to)
-		}
-		if err != nil {
-			return plan.Batch{}, err
-		}
+	next, to, err := x.growDestination(ctx, s, old)
+	if err != nil {
+		return plan.Batch{}, err
 	}
+	return next, x.awaitDestination(ctx, s, to)
 }
 
 func (x *executor) awaitDestination(ctx context.Context, s step, to observed) error {
-	arrival := drain.Arrival{Nodes: inPools(to.Name), Count: min(to.Count(), max(s.Count, 1))}
+	arrival := drain.Arrival{Nodes: inPools(to.Name), Count: min(to.Count(), max(x.following(s, to).Count, 1))}
 	if to.Owner() != x.record().Run {
 		// A pool from before the run may have nodes that others have cordoned, or that were never Ready.
 		machines, err := x.machines(ctx, to)

@@ -8,6 +8,7 @@ import (
 	"github.com/aksrotate/aksrotate/internal/journal"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/preflight"
 )
 
 // ProposeRollback plans the way back from the last run, finished or not. Unless the Proposer is
@@ -40,11 +41,18 @@ func (r *Proposer) ProposeRollback(ctx context.Context) (*Proposal, error) {
 	if err := r.complete(ctx, snapshot, plan.Request{}.Subnets(append(recorded, snapshot.Pools...))); err != nil {
 		return nil, err
 	}
-	steps, err := plan.BuildRollback(snapshot, last.Progress())
+	chosen := r.config.Choices.ForRollback().Over(last.Settings.ForRollback())
+	rules, err := chosen.Rules()
 	if err != nil {
 		return nil, RequestError{err}
 	}
-	return r.checked(ctx, snapshot, steps, last, r.config.Choices.ForRollback().Over(last.Settings.ForRollback()))
+	steps, err := plan.BuildRollbackToFit(snapshot, last.Progress(), func(steps *plan.Plan) plan.Fit {
+		return preflight.Check(snapshot, steps, rules).Fit()
+	})
+	if err != nil {
+		return nil, RequestError{err}
+	}
+	return r.checked(ctx, snapshot, steps, last, chosen)
 }
 
 // takeOver takes the lock and waits for the last holder's Azure operations.

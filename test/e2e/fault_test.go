@@ -329,7 +329,7 @@ func TestAutoscalerFaultsCannotUndoAMove(t *testing.T) {
 	p.signal(syscall.SIGCONT).requireExit(ok)
 
 	w.requireOnPool("shop", "late", "main")
-	requireEqual(t, "settings", before, w.ARM.Settings("main"))
+	requireEqual(t, "settings, with the late node carried over", changed(t, before, `{"count":4}`), w.ARM.Settings("main"))
 	w.requireClean("system", "main")
 }
 

@@ -1,0 +1,94 @@
+package rotate
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/aksrotate/aksrotate/internal/plan"
+	"github.com/aksrotate/aksrotate/internal/words"
+)
+
+// errSourceGrew keeps a pool from being deleted before its new count has carried over.
+var errSourceGrew = errors.New("the pool has gained a node")
+
+// growDestination grows the new pool until some old nodes can go. It returns that batch, and the new pool.
+// If someone has grown the old pool since planning, the new one gets as many more nodes.
+func (x *executor) growDestination(ctx context.Context, s step, old source) (plan.Batch, observed, error) {
+	for {
+		to, err := x.idlePool(ctx, s.To)
+		if err == nil {
+			err = x.checkUnchanged(s.To, to)
+		}
+		if err != nil {
+			return plan.Batch{}, to, err
+		}
+		move := x.following(s, to)
+		grown := move.Count > s.Count
+		next := move.NextBatch(len(old.machines), to.Count())
+		if to.Mixed() || to.Autoscaled() && (!s.ToAutoscales || !grown) {
+			next = plan.Batch{Last: true}
+		}
+		switch growth := x.record().Intents[s.To].Edits; {
+		case len(growth) > 0:
+			// A scale-out that failed may show its count all the same, so it is finished first.
+			err = x.edit(ctx, s.To, growth)
+		case next.GrowTo > 0:
+			if grown && next.GrowTo == move.Count {
+				x.warn("pool %s has grown to %s since the plan was made, so pool %s gets %d", s.Pool, words.Counted(move.FromCount, "node"), s.To, move.Count)
+			}
+			err = x.edit(ctx, s.To, plan.ScaleTo(to.Pool, next.GrowTo))
+		case s.ToAutoscales && grown && !to.Autoscaled():
+			// The minimum keeps the autoscaler from removing the new nodes while they are still empty.
+			err = x.edit(ctx, s.To, plan.Autoscale(move.Count, max(s.MaxCount, to.Count())))
+		default:
+			return next, to, nil
+		}
+		if err != nil {
+			return plan.Batch{}, to, err
+		}
+	}
+}
+
+// following returns a move for the old pool as it has grown. A pool from
+// before the run keeps its planned count, which a rollback took from live state.
+func (x *executor) following(s step, to observed) plan.Step {
+	if to.Owner() != x.record().Run {
+		return s.Step
+	}
+	return s.Following(x.record().Drains[s.Pool].Machines)
+}
+
+// growthPoll is how often a drain looks in its cache for new nodes in the old pool.
+const growthPoll = 2 * time.Second
+
+// drainWhileGrowing drains a whole pool, and meanwhile grows the new pool whenever the old one gains a
+// node. Whoever added that node needs the capacity, so the drain could otherwise stall on Pending pods.
+func (x *executor) drainWhileGrowing(ctx context.Context, d draining) error {
+	if d.step.To == "" {
+		return x.drain(ctx, d)
+	}
+	growing, stop := context.WithCancel(ctx)
+	var grower sync.WaitGroup
+	defer grower.Wait()
+	defer stop()
+	known := len(x.drainer.Nodes(d.From))
+	grower.Go(func() {
+		for sleep(growing, x.clock, growthPoll) == nil {
+			nodes := len(x.drainer.Nodes(d.From))
+			if nodes > known {
+				old, err := x.readSource(growing, d.step)
+				if err == nil {
+					_, _, err = x.growDestination(growing, d.step, old)
+				}
+				// The pool's delete tries again, and stops the run if that fails too.
+				if err != nil && growing.Err() == nil {
+					x.warn("%v", err)
+				}
+			}
+			known = nodes
+		}
+	})
+	return x.drain(ctx, d)
+}
