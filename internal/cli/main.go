@@ -144,6 +144,7 @@ part-way, resumable.`,
 		a.newStatus(),
 		a.newResume(),
 		a.newRollback(),
+		a.newAbandon(),
 		a.newExport(),
 		a.newVersion(),
 	)

@@ -68,6 +68,9 @@ func TestGeneratedCommandsPage(t *testing.T) {
 				page.WriteString(own + cells + "\n")
 				own = ""
 			default:
+				if f.Hidden {
+					return
+				}
 				if users[cells] == nil {
 					rows[group] = append(rows[group], cells)
 				}

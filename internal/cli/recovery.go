@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/rotate"
@@ -23,6 +26,7 @@ func (a *app) newStatus() *cobra.Command {
 			status, err := rotator.Status(command.Context())
 			if err == nil {
 				a.document.AddStatus(status)
+				a.document.AddCommandFlags(a.clusterFlags(command.Flags()))
 			}
 			return err
 		},
@@ -62,4 +66,40 @@ recorded settings.`,
 	}
 	a.addRunFlags(command, &o)
 	return command
+}
+
+func (a *app) newAbandon() *cobra.Command {
+	var o runOptions
+	command := &cobra.Command{
+		Use:   "abandon",
+		Short: "End an unfinished run where it stands",
+		Long: `Abandon ends a run that can go neither on nor back. It removes the run's taints,
+cordons and tags, undoes the moves of pods that are half done, and restores the
+autoscalers. It deletes no pool and no machine, and prints the commands that
+finish the job.`,
+		Example: "  aksrotate abandon --dry-run\n  aksrotate abandon",
+		RunE: func(command *cobra.Command, _ []string) error {
+			err := a.execute(command, &o, cluster.ID{}, (*rotate.Rotator).ProposeAbandon)
+			a.document.AddCommandFlags(a.clusterFlags(command.Flags()))
+			return err
+		},
+	}
+	a.addRunFlags(command, &o)
+	// A script may pass the same flags to every command, but most mean nothing here.
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		used := []string{"yes", "dry-run", "detailed-exitcode", "allow", "move-timeout", "lease-duration"}
+		flag.Hidden = flag.Hidden || groupOf(flag) == groupRun && !slices.Contains(used, flag.Name)
+	})
+	return command
+}
+
+// clusterFlags repeats the flags of this command line that say which cluster it means and how to reach it.
+func (a *app) clusterFlags(flags *pflag.FlagSet) []string {
+	var given []string
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if group := groupOf(flag); (group == groupTarget || group == groupConnection) && a.sources[flag.Name] == settings.FromFlag {
+			given = append(given, "--"+flag.Name+"="+flag.Value.String())
+		}
+	})
+	return given
 }

@@ -29,7 +29,7 @@ func printUsage(command *cobra.Command) error {
 	for _, group := range []string{groupRequest, groupPool, groupRun, groupTarget, groupConnection, groupOutput} {
 		heading := "\n" + group + ":\n"
 		inGroup := func(flag *pflag.Flag) {
-			if groupOf(flag) == group {
+			if groupOf(flag) == group && !flag.Hidden {
 				text.WriteString(heading)
 				heading = ""
 				name, help := describeFlag(flag)

@@ -88,7 +88,7 @@ func decodeStored(stored *corev1.ConfigMap) (*Record, error) {
 }
 
 func damaged(cause error) error {
-	return fmt.Errorf("%w: it is damaged (%w); docs/recovery.md says how to go on without it", ErrUnreadable, cause)
+	return fmt.Errorf("%w: it is damaged (%w); keep a copy and delete it, and aksrotate abandon then removes the run's marks", ErrUnreadable, cause)
 }
 
 func decode(text string) (*Record, error) {
@@ -151,7 +151,7 @@ func (r *Record) validate() error {
 	switch {
 	case r.Version < 1 || r.Run == "" || r.Cluster == "" || r.Plan == nil || r.Seen == nil:
 		return errors.New("its version, run id, cluster, plan or pools are missing")
-	case !slices.Contains([]Phase{Running, Stopped, Done, Abandoned}, r.Phase):
+	case !slices.Contains([]Phase{Running, Stopped, Done, Abandoned, GivenUp}, r.Phase):
 		return fmt.Errorf("phase %q is unknown", r.Phase)
 	case r.Settings.Validate() != nil:
 		return errors.New("its settings are missing or out of range")

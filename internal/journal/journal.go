@@ -90,7 +90,7 @@ func (j *Journal) SaveStopped(ctx context.Context, previous *Record) error {
 	}
 	abandoned := j.Record().clone()
 	abandoned.Phase = Abandoned
-	if previous == nil || previous.Phase != Done {
+	if previous == nil || previous.Phase != Done && previous.Phase != GivenUp {
 		previous = abandoned
 	}
 	if err := j.store.Save(ctx, previous); err != nil {

@@ -26,6 +26,8 @@ const (
 	Done    Phase = "done"
 	// Abandoned is a run that ended before it changed anything.
 	Abandoned Phase = "abandoned"
+	// GivenUp is where the abandon command ends, with whatever pools the run had by then.
+	GivenUp Phase = "given-up"
 )
 
 // Record is everything that another process needs to carry on. It holds no secret.
@@ -141,6 +143,9 @@ func cloneMap[K comparable, V any](from map[K]V) map[K]V {
 // Unfinished reports whether there is a run to resume or roll back. A nil record has none.
 func (r *Record) Unfinished() bool { return r != nil && (r.Phase == Running || r.Phase == Stopped) }
 
+// Is reports whether the run is one of that command. A nil record is none.
+func (r *Record) Is(command plan.Command) bool { return r != nil && r.Plan.Request.Command == command }
+
 // Past is what the planner needs to know of earlier runs. A nil record has none.
 func (r *Record) Past() *plan.Past {
 	if r == nil {
@@ -196,6 +201,9 @@ func (r *Record) IsDeleting(name string) bool { return r.Intents[name].Action ==
 
 // NameMissing returns the System pool whose name may not exist while the run is at this step, or "".
 func (r *Record) NameMissing(current plan.Step) string {
+	if r.Plan.Abandons != nil {
+		return r.Plan.Abandons.NameMissing
+	}
 	if current.Creates() && current.NameMissing != "" {
 		return current.NameMissing
 	}

@@ -45,6 +45,9 @@ func (j *Journal) Finish() {
 			}
 		}
 		r.Phase, r.Retired = Done, retired[max(0, len(retired)-retiredLimit):]
+		if r.Is(plan.Abandon) {
+			r.Phase = GivenUp
+		}
 	})
 }
 

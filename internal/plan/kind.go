@@ -32,6 +32,8 @@ const (
 	ScaleIn Kind = "scale-in"
 	// Release uncordons Pool's nodes and removes the run's taints.
 	Release Kind = "release"
+	// Restore removes the run's tag from Pool and puts back its autoscaler, when a run is abandoned.
+	Restore Kind = "restore"
 	// ScaleCluster sets an AvailabilitySet pool to Count nodes through the cluster API.
 	ScaleCluster Kind = "scale-cluster"
 	// MigrateCluster turns an AvailabilitySet pool into a VirtualMachines pool.
@@ -49,6 +51,7 @@ var kinds = map[Kind]behaviour{
 	Delete:         {action: deletePool, operation: RemoveNodes, apply: applyDelete, deletes: true, overlaps: true},
 	ScaleIn:        {action: deleteMachines, operation: RemoveNodes, apply: applyCount, drain: someNodes, deletes: true},
 	Release:        {apply: applyEdits, uncordons: true, overlaps: true},
+	Restore:        {action: writePool, operation: EditPool, apply: applyEdits},
 	ScaleCluster:   {action: writeCluster, operation: AddNodes, apply: applyCount, drain: byAKS},
 	MigrateCluster: {action: writeCluster, operation: Migration, apply: applyMigration, drain: byAKS},
 }

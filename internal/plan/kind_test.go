@@ -75,6 +75,7 @@ func TestWhatEachKindOfStepDoes(t *testing.T) {
 		{plan.Step{Kind: plan.MoveSystemPods}, "drains marks"},
 		{plan.Step{Kind: plan.Delete}, "deletes irreversible agentPools/delete"},
 		{plan.Step{Kind: plan.ScaleIn}, "drains marks deletes irreversible deleteMachines/action"},
+		{plan.Step{Kind: plan.Restore}, "agentPools/write"},
 		{plan.Step{Kind: plan.Release}, "marks"},
 		{plan.Step{Kind: plan.ScaleCluster, Count: 3}, "managedClusters/write"},
 		{plan.Step{Kind: plan.ScaleCluster, Count: 1, FromCount: 3}, "AKS-drains irreversible managedClusters/write"},

@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ type Plan struct {
 	// Reverts are the changes that a rollback takes back, as Terraform knows them. The
 	// targets cannot tell: they start from wherever the run stopped, such as a temporary pool.
 	Reverts []terraform.Outcome `json:"reverts,omitempty"`
+	// Abandons is the run that this plan ends, or nil.
+	Abandons *Abandoned `json:"abandons,omitempty"`
 }
 
 // Action is what happens to a pool overall.
@@ -159,5 +162,12 @@ func (p *Plan) Validate() error {
 			return fmt.Errorf("the settings of pool %s are missing", target.Name)
 		}
 	}
-	return nil
+	switch {
+	case p.Abandons == nil:
+		return nil
+	case p.Abandons.Plan == nil:
+		return errors.New("the plan of the abandoned run is missing")
+	default:
+		return p.Abandons.Plan.Validate()
+	}
 }

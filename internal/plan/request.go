@@ -20,6 +20,7 @@ const (
 	Retire   Command = "retire"
 	Migrate  Command = "migrate-availabilityset"
 	Rollback Command = "rollback"
+	Abandon  Command = "abandon"
 )
 
 // Request is what a user asked for. It is stored in the journal and in saved plans.

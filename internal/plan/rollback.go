@@ -98,7 +98,7 @@ func succeeded(p pool.Pool) bool { return strings.EqualFold(p.State(), pool.Succ
 
 // restored is a pool that still exists, with the settings that the run may have edited put back.
 func restored(live pool.Pool, target Target) pool.Pool {
-	paths := []string{pool.AutoScaling, pool.MinCount, pool.MaxCount}
+	paths := slices.Clone(autoscalerPaths)
 	switch target.Action {
 	case ActionReplace:
 	case ActionRetire:
@@ -131,14 +131,23 @@ func (p *planner) releaseIfAvoided(name string, from Progress) {
 }
 
 func (p *planner) release(name string) {
-	p.add(Step{Kind: Release, Pool: name}, "Uncordon the nodes of pool %s, and remove the run's taints", name)
+	p.add(Step{Kind: Release, Pool: name}, "%s", describeRelease(name))
 }
 
-// createdBy returns a live pool that the run provably created: it has the run's
-// tag, or the run has reached the step that takes the tag off.
+func describeRelease(name string) string {
+	return "Uncordon the nodes of pool " + name + ", and remove the run's taints"
+}
+
+// createdBy returns a live pool that the run created.
 func (p *planner) createdBy(from Progress, name string) (pool.Pool, bool) {
 	live, exists := pool.Find(p.snapshot.Pools, name)
-	return live, exists && (live.Owner() == from.Run || live.Owner() == "" && hasStep(from.begun(), Settle, name))
+	return live, exists && from.created(live)
+}
+
+// created reports whether the run provably created a pool: it has the run's
+// tag, or the run has reached the step that takes the tag off.
+func (r Progress) created(live pool.Pool) bool {
+	return live.Owner() == r.Run || live.Owner() == "" && hasStep(r.begun(), Settle, live.Name)
 }
 
 // deleteSent reports whether the run has sent a pool's DELETE, after which Azure accepts only another.

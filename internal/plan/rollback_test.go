@@ -13,6 +13,10 @@ const runID = "run-1"
 
 // stops plays a plan, and calls visit with each state that a stop could leave.
 func stops(forward *plan.Plan, pools []pool.Pool, visit func(plan.Progress, []pool.Pool)) {
+	stopsOf(runID, forward, pools, visit)
+}
+
+func stopsOf(runID string, forward *plan.Plan, pools []pool.Pool, visit func(plan.Progress, []pool.Pool)) {
 	played := *forward
 	played.Steps = slices.Clone(forward.Steps)
 	for i, step := range played.Steps {

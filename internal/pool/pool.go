@@ -63,6 +63,9 @@ const (
 	Canceled  = "Canceled"
 )
 
+// Deleting is the provisioning state of a pool whose delete is running.
+const Deleting = "Deleting"
+
 // Pool is a node pool. Its methods never modify it.
 type Pool struct {
 	Name       string   `json:"name"`

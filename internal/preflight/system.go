@@ -22,7 +22,7 @@ var (
 	systemPoolSmall = systemPools.warns("system-pool-small",
 		"The System pool becomes smaller than Microsoft documents: 2 nodes, 4 vCPUs, no B series.",
 		"Use a larger size or more nodes. Azure has accepted such pools, but may not.")
-	systemPoolIdentity = systemPools.blocks("system-pool-identity",
+	systemPoolIdentity = systemPools.blocks(plan.FindingSystemPoolIdentity,
 		"A System pool is renamed, demoted or retired. If it is Terraform's default_node_pool, the next apply would destroy the cluster.",
 		"Keep the name, or follow the printed Terraform steps and add --allow system-pool-identity.")
 	terraformNameGap = systemPools.warns("terraform-name-gap",

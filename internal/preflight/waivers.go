@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
@@ -18,4 +19,10 @@ var (
 	_ = drainWaits.blocks(workload.FindingStuckVolume,
 		"A volume stays attached to a drained node.",
 		"Find out why it does not detach. With --allow the node is deleted with the volume attached.")
+	_ = drainWaits.blocks(plan.FindingMissingNodes,
+		"Some nodes of the new pool are not Ready, are cordoned or have not joined.",
+		"Repair them. With --allow the pods move once one node is usable, and may then not all fit.")
+	_ = drainWaits.blocks(plan.FindingPoolNotRestored,
+		"Abandon cannot put back a pool's autoscaler, or Azure is still busy with the pool.",
+		"Fix the cause, and abandon again. With --allow the pool stays as it is, and the run ends.")
 )

@@ -51,6 +51,7 @@ type Document struct {
 	Run       *Run       `json:"run,omitempty"`
 	Lock      *Lock      `json:"lock,omitempty"`
 	Leftovers []Leftover `json:"leftovers,omitempty"`
+	Remainder *Remainder `json:"remainder,omitempty"`
 	Pods      *Pods      `json:"pods,omitempty"`
 	Egress    *Egress    `json:"egress,omitempty"`
 

@@ -7,7 +7,7 @@ import (
 
 // AddOutcome fills in how far the run of a proposal got.
 func (d *Document) AddOutcome(proposal *rotate.Proposal, outcome rotate.Outcome) {
-	d.Status, d.SavedPlan = Failed, nil
+	d.Status, d.SavedPlan, d.Remainder = Failed, nil, nil
 	if outcome.Record == nil {
 		return
 	}
@@ -16,6 +16,9 @@ func (d *Document) AddOutcome(proposal *rotate.Proposal, outcome rotate.Outcome)
 	switch {
 	case outcome.Record.Phase == journal.Done:
 		d.Status, d.Terraform = Done, convert(proposal.Handovers(outcome.Record.Seen), newHandover)
+	case outcome.Record.Phase == journal.GivenUp:
+		d.Status = Done
+		d.addRemainder(outcome.Remainder)
 	case outcome.Record.Unfinished():
 		d.Status = Stopped
 	}
@@ -36,6 +39,7 @@ func (d *Document) AddStatus(status *rotate.Status) {
 	}
 	d.addPlan(status.Record.Plan)
 	d.addRecord(status.Record)
+	d.addRemainder(status.Remainder)
 	if status.Record.Unfinished() {
 		d.Status = Stopped
 	}

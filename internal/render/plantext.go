@@ -42,6 +42,11 @@ func (p *page) closing(d *Document) {
 		p.line("%s", note)
 	}
 	p.changes(d)
+	p.leftPools(d)
+	p.nameMissing(d)
+	if d.Status == NoChanges {
+		p.toFinish(d)
+	}
 	p.gap()
 	if down := d.forecastsWith(true); len(down) > 0 {
 		p.item("Outages: ", strings.Join(convert(down, func(f Forecast) string { return unbroken(d.outageOf(f)) }), ", "), color.FgRed)

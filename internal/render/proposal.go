@@ -36,6 +36,7 @@ func (d *Document) AddProposal(proposal *rotate.Proposal) {
 	if proposal.Resumes {
 		d.addRecord(proposal.Last)
 	}
+	d.addRemainder(proposal.Remainder())
 }
 
 func (d *Document) addPlan(p *plan.Plan) {

@@ -9,6 +9,7 @@ import (
 	"github.com/fatih/color"
 
 	"github.com/aksrotate/aksrotate/internal/journal"
+	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/rotate"
 	"github.com/aksrotate/aksrotate/internal/words"
 )
@@ -33,6 +34,7 @@ func (p *page) done(d *Document) {
 		text += fmt.Sprintf(" %s and %s.", words.Counted(d.Pods.Evicted, "eviction"), words.Counted(d.Pods.Restarted, "rolling restart"))
 	}
 	p.item("Done: ", text, color.FgGreen)
+	p.advice(d)
 	if d.Egress != nil {
 		p.gap()
 		p.line("Egress addresses before: %s", cmp.Or(strings.Join(d.Egress.Before, ", "), "none listed by Azure"))
@@ -82,15 +84,20 @@ func (p *page) status(d *Document) {
 
 // advice says what state an unfinished run has left things in, and what to type.
 func (p *page) advice(d *Document) {
-	if d.Run != nil && d.Run.NameMissing != "" {
-		p.gap()
-		p.item("Do not run Terraform now. ", fmt.Sprintf("While System pool %s is missing, it would plan to destroy the cluster.", d.Run.NameMissing), color.FgRed)
-	}
+	p.leftPools(d)
+	p.nameMissing(d)
+	p.toFinish(d)
 	if d.Status == Stopped {
 		p.gap()
 		p.line("The run is stopped at step %d of %d.", cmp.Or(d.Run.Step, len(d.Steps)), len(d.Steps))
+		command := plan.Command(d.Run.Request)
 		p.item("  To carry on:  ", "aksrotate resume, or repeat its command")
-		p.item("  To go back:   ", "aksrotate rollback")
+		if command != plan.Rollback && command != plan.Abandon {
+			p.item("  To go back:   ", "aksrotate rollback")
+		}
+		if command != plan.Abandon {
+			p.item("  To give up:   ", "aksrotate abandon")
+		}
 	}
 }
 

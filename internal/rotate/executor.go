@@ -8,6 +8,7 @@ import (
 
 	"github.com/aksrotate/aksrotate/internal/drain"
 	"github.com/aksrotate/aksrotate/internal/journal"
+	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
@@ -48,7 +49,11 @@ func (x *executor) timeout() time.Duration { return x.record().Settings.MoveTime
 
 // run takes the remaining steps. The previous record is the one that this run replaced in the journal, or nil.
 func (x *executor) run(ctx context.Context, previous *journal.Record) (Outcome, error) {
-	err := x.runSteps(ctx)
+	runSteps := x.runSteps
+	if x.record().Is(plan.Abandon) {
+		runSteps = x.runEveryStep
+	}
+	err := runSteps(ctx)
 	if err == nil {
 		x.journal.Finish()
 		err = x.journal.Save(ctx)

@@ -2,6 +2,7 @@ package rotate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/drain"
 	"github.com/aksrotate/aksrotate/internal/kube"
+	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
@@ -124,6 +126,9 @@ func (x *executor) awaitNodes(ctx context.Context, p pool.Pool, count int) error
 }
 
 func (x *executor) awaitArrival(ctx context.Context, p pool.Pool, arrival drain.Arrival) error {
+	if x.rules.Accepts(plan.FindingMissingNodes, "", p.Name) {
+		arrival.Count = min(arrival.Count, 1)
+	}
 	if arrival.Count <= 0 {
 		return nil
 	}
@@ -131,7 +136,11 @@ func (x *executor) awaitArrival(ctx context.Context, p pool.Pool, arrival drain.
 		return err
 	}
 	x.setActivity("Waiting for Ready nodes in pool " + p.Name)
-	if err := x.drainer.AwaitNodes(ctx, arrival); err != nil {
+	err := x.drainer.AwaitNodes(ctx, arrival)
+	if stalled, is := errors.AsType[*drain.StalledError](err); is && arrival.Count > 1 {
+		stalled.Waiting = append(stalled.Waiting, fmt.Sprintf("to go on with the nodes that are usable: --allow %s=%s", plan.FindingMissingNodes, p.Name))
+	}
+	if err != nil {
 		return fmt.Errorf("wait for the nodes of pool %s: %w", p.Name, err)
 	}
 	return nil
@@ -140,6 +149,9 @@ func (x *executor) awaitArrival(ctx context.Context, p pool.Pool, arrival drain.
 // release uncordons and untaints the nodes of machines that exist. The Node of a
 // deleted machine looks Ready for a while, and must not get pods.
 func (x *executor) release(ctx context.Context, s step) error {
+	if skip, err := x.skipsBusy(ctx, s.Pool); skip || err != nil {
+		return err
+	}
 	live, err := x.idlePool(ctx, s.Pool)
 	if err != nil || !live.exists || live.IsAvailabilitySet() {
 		return err

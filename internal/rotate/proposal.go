@@ -68,9 +68,10 @@ func (p *Proposal) movedAtOnce() []workload.Key {
 	return slices.Collect(maps.Keys(p.Report.Promises()))
 }
 
-// Pending reports whether there is anything to run. A rollback with no steps still has an unfinished run to close.
+// Pending reports whether there is anything to run. A rollback or an abandon with no steps still has an unfinished run to close.
 func (p *Proposal) Pending() bool {
-	return !p.Plan.Empty() || p.Plan.Request.Command == plan.Rollback && p.Last.Unfinished()
+	command := p.Plan.Request.Command
+	return !p.Plan.Empty() || (command == plan.Rollback || command == plan.Abandon) && p.Last.Unfinished()
 }
 
 // newRecord returns the record with which the proposal's run starts.

@@ -43,11 +43,13 @@ func (e *UnfinishedError) Error() string {
 	if e.Running {
 		return fmt.Sprintf("another request is running %s, run by %s; wait for it to end, which aksrotate status shows", where, r.Holder)
 	}
-	otherwise := "undo it with aksrotate rollback"
-	if r.Plan.Request.Command == plan.Rollback {
-		otherwise = `give it up as docs/recovery.md says under "Going on without the journal"`
+	advice := "finish it with aksrotate resume, undo it with aksrotate rollback, or end it with aksrotate abandon"
+	if r.Is(plan.Rollback) {
+		advice = "finish it with aksrotate resume, or end it with aksrotate abandon"
+	} else if r.Is(plan.Abandon) {
+		advice = "finish it with aksrotate abandon"
 	}
-	return fmt.Sprintf("another request is unfinished %s, last run by %s; finish it with aksrotate resume, or %s", where, r.Holder, otherwise)
+	return fmt.Sprintf("another request is unfinished %s, last run by %s; %s", where, r.Holder, advice)
 }
 
 func (r *Proposer) refuseWhileUnfinished(ctx context.Context, last *journal.Record) error {
@@ -168,7 +170,7 @@ func (r *Proposer) checked(ctx context.Context, snapshot *cluster.Snapshot, step
 // resumption is not checked again: half-way, the cluster is meant to look unlike what the checks expect.
 func (r *Proposer) resumption(last *journal.Record, snapshot *cluster.Snapshot) *Proposal {
 	choices := r.config.Choices
-	if last.Plan.Request.Command == plan.Rollback {
+	if last.Is(plan.Rollback) || last.Is(plan.Abandon) {
 		choices = choices.ForRollback()
 	}
 	proposal := &Proposal{

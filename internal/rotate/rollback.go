@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/journal"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
@@ -14,28 +15,25 @@ import (
 // ProposeRollback plans the way back from the last run, finished or not. Unless the Proposer is
 // read-only it takes the lock first, as the way back depends on how that run's last write ends.
 func (r *Proposer) ProposeRollback(ctx context.Context) (*Proposal, error) {
-	r.progress("Reading the cluster")
-	snapshot, err := r.readAzure(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := r.connect(ctx); err != nil {
-		return nil, err
-	}
-	last, err := r.load(ctx)
-	if err == nil && last.Unfinished() && last.Plan.Request.Command != plan.Rollback && !r.config.ReadOnly {
-		if last, err = r.takeOver(ctx); err == nil {
-			snapshot, err = r.readAzure(ctx)
-		}
+	undoable := func(last *journal.Record) bool { return !last.Is(plan.Rollback) && !last.Is(plan.Abandon) }
+	snapshot, last, err := r.readLastRun(ctx, undoable)
+	if err == nil && last.Unfinished() && undoable(last) && !r.config.ReadOnly {
+		snapshot, err = r.awaitIntents(ctx, last)
 	}
 	switch {
 	case err != nil:
 		return nil, err
-	case last.Unfinished() && last.Plan.Request.Command == plan.Rollback:
+	case last.Unfinished() && last.Is(plan.Rollback):
 		return r.resumption(last, snapshot), nil
-	case last == nil || last.Phase == journal.Abandoned || last.Plan.Request.Command == plan.Rollback:
+	case last.Unfinished() && last.Is(plan.Abandon):
+		return nil, r.refuseWhileUnfinished(ctx, last)
+	case last == nil || last.Phase == journal.Abandoned || !undoable(last):
 		r.ended = last
-		return &Proposal{Plan: &plan.Plan{Request: plan.Request{Command: plan.Rollback}, Notes: []string{"There is no run to roll back."}}}, nil
+		notes := []string{"There is no run to roll back."}
+		if last.Is(plan.Abandon) {
+			notes = append(notes, "The last one was abandoned; aksrotate status shows what it left.")
+		}
+		return &Proposal{Plan: &plan.Plan{Request: plan.Request{Command: plan.Rollback}, Notes: notes}}, nil
 	}
 	recorded := slices.Collect(maps.Values(last.Plan.Originals()))
 	if err := r.complete(ctx, snapshot, plan.Request{}.Subnets(append(recorded, snapshot.Pools...))); err != nil {
@@ -55,15 +53,30 @@ func (r *Proposer) ProposeRollback(ctx context.Context) (*Proposal, error) {
 	return r.checked(ctx, snapshot, steps, last, chosen)
 }
 
-// takeOver takes the lock and waits for the last holder's Azure operations.
-func (r *Proposer) takeOver(ctx context.Context) (*journal.Record, error) {
-	if err := r.acquire(ctx); err != nil {
-		return nil, err
+// readLastRun reads Azure and the journal. If that has an unfinished run which the
+// caller means to replace, it takes the lock first, so that the run cannot move on meanwhile.
+func (r *Proposer) readLastRun(ctx context.Context, replaces func(*journal.Record) bool) (*cluster.Snapshot, *journal.Record, error) {
+	r.progress("Reading the cluster")
+	for {
+		snapshot, err := r.readAzure(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		if err := r.connectAfterOperation(ctx); err != nil {
+			return nil, nil, err
+		}
+		last, err := r.load(ctx)
+		if err != nil || r.lock != nil || r.config.ReadOnly || !last.Unfinished() || !replaces(last) {
+			return snapshot, last, err
+		}
+		if err := r.acquire(ctx); err != nil {
+			return nil, nil, err
+		}
 	}
-	last, err := r.load(ctx)
-	if err != nil || last == nil {
-		return last, err
-	}
+}
+
+// awaitIntents waits for a run's Azure operations, and reads what they have left.
+func (r *Proposer) awaitIntents(ctx context.Context, last *journal.Record) (*cluster.Snapshot, error) {
 	for name := range last.Intents {
 		observe := r.observePool(name)
 		if pool.Busy(r.cluster.State) {
@@ -73,5 +86,5 @@ func (r *Proposer) takeOver(ctx context.Context) (*journal.Record, error) {
 			return nil, err
 		}
 	}
-	return last, nil
+	return r.readAzure(ctx)
 }

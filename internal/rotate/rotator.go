@@ -17,6 +17,7 @@ import (
 	"github.com/aksrotate/aksrotate/internal/drain"
 	"github.com/aksrotate/aksrotate/internal/journal"
 	"github.com/aksrotate/aksrotate/internal/kube"
+	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/settings"
 )
 
@@ -58,6 +59,8 @@ type Outcome struct {
 	Record *journal.Record
 	// Pods sums up this process's drains.
 	Pods drain.Result
+	// Remainder is set when an abandon has ended.
+	Remainder *plan.Remainder
 }
 
 // Rotator acts on one cluster: it hands what its [Proposer] proposes to an executor. It is not safe for concurrent use.
@@ -84,7 +87,11 @@ func (r *Rotator) Run(ctx context.Context, proposal *Proposal) (Outcome, error) 
 		case <-ctx.Done():
 		}
 	}(r.lock.Lost())
-	return x.run(ctx, proposal.Last)
+	outcome, err := x.run(ctx, proposal.Last)
+	if err == nil {
+		outcome.Remainder = r.remainder(ctx, proposal)
+	}
+	return outcome, err
 }
 
 // newExecutor takes the lock and stores the run's first record.

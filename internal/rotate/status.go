@@ -3,7 +3,6 @@ package rotate
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -20,6 +19,8 @@ type Status struct {
 	Record    *journal.Record
 	Holder    *journal.Holder
 	Leftovers []Leftover
+	// Remainder is set when the last run was abandoned.
+	Remainder *plan.Remainder
 }
 
 // Leftover is something that a finished run would have removed or put back.
@@ -49,6 +50,9 @@ func (r *Proposer) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	if status.Record != nil && status.Record.Phase == journal.GivenUp {
+		status.Remainder = status.Record.Plan.Remainder(snapshot.Pools)
+	}
 	status.Leftovers = poolLeftovers(status.Record, snapshot.Pools)
 	for i := range nodes {
 		if node := &nodes[i]; drain.Marked(node) {
@@ -75,6 +79,10 @@ func frozeIt(record *journal.Record, name string) bool {
 	if target, _ := record.Plan.Target(name); target.Action == plan.ActionRestore && target.After.Autoscaled() {
 		return true
 	}
-	return record.Plan.Originals()[name].Autoscaled() &&
-		slices.ContainsFunc(record.Plan.Steps[:min(record.Step+1, len(record.Plan.Steps))], func(s plan.Step) bool { return s.Pool == name })
+	for i, s := range record.Plan.Steps {
+		if s.Pool == name && record.HasStarted(i) {
+			return record.Plan.Originals()[name].Autoscaled()
+		}
+	}
+	return false
 }

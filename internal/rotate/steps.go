@@ -24,6 +24,7 @@ var stepExecutors = map[plan.Kind]func(*executor, context.Context, step) error{
 	plan.ScaleIn:        (*executor).scaleIn,
 	plan.Delete:         (*executor).deletePool,
 	plan.Release:        (*executor).release,
+	plan.Restore:        (*executor).restore,
 	plan.ScaleCluster:   (*executor).scaleCluster,
 	plan.MigrateCluster: (*executor).migrate,
 }

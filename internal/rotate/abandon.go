@@ -1,0 +1,199 @@
+package rotate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/aksrotate/aksrotate/internal/azure"
+	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/drain"
+	"github.com/aksrotate/aksrotate/internal/journal"
+	"github.com/aksrotate/aksrotate/internal/kube"
+	"github.com/aksrotate/aksrotate/internal/plan"
+	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/internal/settings"
+)
+
+// ProposeAbandon plans the end of the unfinished run where it stands. With none, it plans to remove the marks
+// of a run whose journal is lost. No check can block it: it is the way out when the others are blocked.
+func (r *Proposer) ProposeAbandon(ctx context.Context) (*Proposal, error) {
+	snapshot, last, err := r.readLastRun(ctx, func(last *journal.Record) bool { return !last.Is(plan.Abandon) })
+	if err != nil {
+		return nil, err
+	}
+	if last.Unfinished() && last.Is(plan.Abandon) {
+		return r.resumption(last, snapshot), nil
+	}
+	if snapshot.Objects.Nodes, err = r.nodesOfMachines(ctx, snapshot.Pools); err != nil {
+		return nil, err
+	}
+	marks := findMarks(last, snapshot)
+	var steps *plan.Plan
+	switch {
+	case last.Unfinished():
+		steps = plan.BuildAbandon(snapshot, last.Progress(), marks, last.Settings.Allow)
+		steps.Notes = append(steps.Notes, fmt.Sprintf("This ends run %s where it stands: %s. It deletes nothing, and the run can then be neither resumed nor rolled back.", last.Run, last.Plan.Request))
+	case last.Is(plan.Abandon) && len(marks.OnNodes) == 0:
+		steps = &plan.Plan{Request: last.Plan.Request, Abandons: last.Plan.Abandons, Notes: []string{"The last run has already been abandoned."}}
+	default:
+		steps = plan.BuildAbandon(snapshot, plan.Progress{}, marks, nil)
+		steps.Notes = append(steps.Notes, fmt.Sprintf("The journal in %s has no unfinished run.", r.store))
+		if !steps.Empty() {
+			steps.Notes = append(steps.Notes, "These marks are from a run whose journal is lost or in another --state-namespace. Only the journal knows the autoscalers' settings, so check those yourself.")
+		}
+	}
+	proposal := &Proposal{
+		Plan: steps, Settings: r.config.Choices.ForRollback().Over(settings.Defaults()), Last: last,
+		cluster: snapshot.Cluster.ID, pools: snapshot.Pools, PeakNodes: steps.PeakNodes(snapshot.Pools),
+	}
+	if !proposal.Pending() {
+		r.ended = last
+	}
+	return proposal, nil
+}
+
+// findMarks finds what the run has left, and the autoscalers that others have set. With no unfinished run, every tag is a leftover.
+func findMarks(last *journal.Record, snapshot *cluster.Snapshot) (marks plan.Marks) {
+	for _, live := range snapshot.Pools {
+		if slices.ContainsFunc(cluster.InPool(snapshot.Objects.Nodes, live.Name), drain.Marked) {
+			marks.OnNodes = append(marks.OnNodes, live.Name)
+		}
+		if !last.Unfinished() {
+			if live.Owner() != "" {
+				marks.Tags = append(marks.Tags, live.Owner())
+			}
+			continue
+		}
+		seen, known := last.Seen[live.Name]
+		if owner := live.Owner(); owner == last.Run || owner != "" && last.Is(plan.Rollback) && owner == seen.Owner() {
+			marks.Tags = append(marks.Tags, owner)
+		}
+		if known && slices.ContainsFunc(drift(seen, live, last.Intent(live.Name)), plan.EditsAutoscaler) {
+			marks.EditedAutoscalers = append(marks.EditedAutoscalers, live.Name)
+		}
+	}
+	return marks
+}
+
+// nodesOfMachines lists the nodes, without the marked ones of deleted machines, which stay listed for a while.
+func (r *Proposer) nodesOfMachines(ctx context.Context, pools []pool.Pool) ([]*corev1.Node, error) {
+	listed, err := kube.Reread(ctx, func() ([]corev1.Node, error) { return r.listNodes(ctx) })
+	if err != nil {
+		return nil, err
+	}
+	var nodes []*corev1.Node
+	for i := range listed {
+		nodes = append(nodes, &listed[i])
+	}
+	for _, live := range pools {
+		if live.IsAvailabilitySet() || !slices.ContainsFunc(cluster.InPool(nodes, live.Name), drain.Marked) {
+			continue
+		}
+		machines, err := r.config.Azure.Machines(ctx, live.Name)
+		if err != nil && azure.ClassOf(err) != azure.NotFound {
+			return nil, err
+		}
+		index := indexMachines(machines)
+		nodes = slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return cluster.PoolOf(node) == live.Name && !index.has(node) })
+	}
+	return nodes, nil
+}
+
+// runEveryStep takes the steps of an abandon in order. A pool that cannot be restored keeps no other waiting, and nor does a deadline.
+func (x *executor) runEveryStep(ctx context.Context) error {
+	var failures []error
+	for index := range x.record().Plan.Steps {
+		if x.record().IsDone(index) {
+			continue
+		}
+		if err := x.runStep(ctx, index); ctx.Err() != nil || errors.Is(err, journal.ErrLost) {
+			return cmp.Or(err, context.Cause(ctx))
+		} else if err != nil {
+			failures = append(failures, err)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// restore removes the run's tag from a pool and puts back its autoscaler, whatever else others have changed.
+func (x *executor) restore(ctx context.Context, s step) error {
+	if skip, err := x.skipsBusy(ctx, s.Pool); skip || err != nil {
+		return err
+	}
+	var before observed
+	err := x.converge(ctx, goal{s.Pool, x.observePool(s.Pool), func(live observed, _ bool) (*write, error) {
+		before = live
+		want := live.With(s.Edits...)
+		if !live.exists || len(pool.Diff(live.Pool, want)) == 0 {
+			return nil, nil
+		}
+		return x.put(journal.Intent{Action: journal.ActionUpdate, Pool: s.Pool, Edits: s.Edits}, live.Pool, want), nil
+	}})
+	class := azure.ClassOf(err)
+	refused := class == azure.Refused && !errors.Is(err, drain.ErrHalted) || class == azure.OperationFailed || class == azure.Interrupted
+	if !refused && !errors.Is(err, ErrTimeout) {
+		return err
+	}
+	// A tag does no harm, and a pool that has failed cannot autoscale. Neither is worth keeping the run unfinished.
+	onlyTag := !slices.ContainsFunc(pool.Diff(before.Pool, before.With(s.Edits...)), plan.EditsAutoscaler)
+	if refused && (onlyTag || !before.succeeded()) || x.rules.Accepts(plan.FindingPoolNotRestored, "", s.Pool) {
+		x.warn("%v", err)
+		x.journal.WithdrawIntent(s.Pool, nil)
+		return nil
+	}
+	return notRestored(s.Pool, err)
+}
+
+func notRestored(name string, cause error) error {
+	return fmt.Errorf("%w; run aksrotate abandon again, or leave pool %s as it is with --allow %s=%s", cause, name, plan.FindingPoolNotRestored, name)
+}
+
+// skipsBusy reports whether the user has chosen not to wait for the operation that is running on a pool.
+func (x *executor) skipsBusy(ctx context.Context, name string) (bool, error) {
+	if !x.record().Is(plan.Abandon) {
+		return false, nil
+	}
+	if !x.rules.Accepts(plan.FindingPoolNotRestored, "", name) {
+		_, err := x.awaitIdle(ctx, x.observePool(name), x.timeout())
+		if errors.Is(err, ErrTimeout) {
+			err = notRestored(name, err)
+		}
+		return false, err
+	}
+	live, err := x.observePool(name)(ctx)
+	if err != nil || !pool.Busy(live.state) {
+		return false, err
+	}
+	x.warn("pool %s is %s, and is left as it is", name, live.state)
+	return true, nil
+}
+
+// remainder reads what an abandoned run has left. If Azure does not answer, the plan's prediction stands in.
+func (r *Proposer) remainder(ctx context.Context, proposal *Proposal) *plan.Remainder {
+	if proposal.Plan.Request.Command != plan.Abandon {
+		return nil
+	}
+	snapshot, err := r.readAzure(ctx)
+	if err != nil {
+		r.warn("%v", err)
+		return proposal.Remainder()
+	}
+	return proposal.Plan.Remainder(snapshot.Pools)
+}
+
+// Remainder predicts what an abandon plan leaves. It is nil for any other plan.
+func (p *Proposal) Remainder() *plan.Remainder {
+	if p.Plan.Request.Command != plan.Abandon {
+		return nil
+	}
+	pools := p.pools
+	for _, stage := range p.Plan.Stages(p.pools) {
+		pools = stage.Pools
+	}
+	return p.Plan.Remainder(pools)
+}
