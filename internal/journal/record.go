@@ -100,7 +100,7 @@ const (
 type Drain struct {
 	// Step is the index of the step that began it. A pool's delete carries on with that step's drain.
 	Step int `json:"step"`
-	// Machines is the most machines that the pool has had, counting the Removed ones that the drain has deleted.
+	// Machines counts the pool's machines. A move adds those that others add, and counts the ones that it deletes in Removed.
 	Machines int `json:"machines"`
 	Removed  int `json:"removed,omitempty"`
 	// Zones counts its nodes by zone.

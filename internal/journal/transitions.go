@@ -106,16 +106,13 @@ func (j *Journal) PoolGone(name string) {
 	})
 }
 
-// StartDrain records a step's pool before it loses pods. If its drain has begun, only a greater number of machines is news.
+// StartDrain records a step's pool before it loses pods. If its drain has begun, the first record stays.
 func (j *Journal) StartDrain(step, machines int, zones map[string]int) {
 	j.update(func(r *Record) {
 		name := r.Plan.Steps[step].Pool
-		drain, begun := r.Drains[name]
-		if !begun {
-			drain = Drain{Step: step, Zones: zones}
+		if _, begun := r.Drains[name]; !begun {
+			r.Drains[name] = Drain{Step: step, Machines: machines, Zones: zones}
 		}
-		drain.Machines = max(drain.Machines, machines)
-		r.Drains[name] = drain
 	})
 }
 
@@ -125,6 +122,11 @@ func (j *Journal) updateDrain(name string, change func(*Drain)) {
 		change(&drain)
 		r.Drains[name] = drain
 	})
+}
+
+// RecordGrowth records that a pool has had this many machines, if that is more than was known.
+func (j *Journal) RecordGrowth(name string, machines int) {
+	j.updateDrain(name, func(d *Drain) { d.Machines = max(d.Machines, machines) })
 }
 
 // RecordReady adds the Ready counts of workloads that a pool's drain has not seen before.

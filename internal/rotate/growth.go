@@ -16,6 +16,7 @@ var errSourceGrew = errors.New("the pool has gained a node")
 // growDestination grows the new pool until some old nodes can go. It returns that batch, and the new pool.
 // If someone has grown the old pool since planning, the new one gets as many more nodes.
 func (x *executor) growDestination(ctx context.Context, s step, old source) (plan.Batch, observed, error) {
+	x.journal.RecordGrowth(s.Pool, old.size)
 	for {
 		to, err := x.idlePool(ctx, s.To)
 		if err == nil {

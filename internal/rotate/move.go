@@ -53,6 +53,8 @@ func (x *executor) zoneCredit(s step, old source) map[string]int {
 type source struct {
 	observed
 	machines []cluster.Machine
+	// size is the machines that it would have if the run had deleted none.
+	size int
 }
 
 // readSource reads the pool that a step takes pods from, and records the start of its drain.
@@ -75,7 +77,8 @@ func (x *executor) readSource(ctx context.Context, s step) (old source, err erro
 	}
 	removed := earlier.Removed + len(earlier.Batch) - len(named(old.machines, earlier.Batch))
 	// The count can include machines that a failed scale-out never made, and the list deallocated ones.
-	x.journal.StartDrain(s.index, min(old.Count(), len(old.machines))+removed, x.zonesOf(indexMachines(old.machines).has))
+	old.size = min(old.Count(), len(old.machines)) + removed
+	x.journal.StartDrain(s.index, old.size, x.zonesOf(indexMachines(old.machines).has))
 	return old, nil
 }
 
