@@ -1,6 +1,6 @@
 package cluster
 
-// Admission is the API server's answer to a dry run that creates a pod's replacement, or detaches a pod.
+// Admission is the API server's answer to a dry run of a write, such as creating a pod's replacement.
 type Admission struct {
 	Result AdmissionResult
 	// Reason is the server's message, or why it could not be asked. It is empty when the pod is admitted.

@@ -24,8 +24,13 @@ const (
 // OwnPrefix starts the keys of the taints and annotations that a run writes.
 const OwnPrefix = "aksrotate.io/"
 
-// CordonAnnotation marks a cordon as a run's own.
-const CordonAnnotation = OwnPrefix + "cordoned"
+// What a drain writes on nodes.
+const (
+	// DrainTaint keeps new pods off nodes that are, or will be, drained.
+	DrainTaint = OwnPrefix + "draining"
+	// CordonAnnotation marks a cordon as a run's own.
+	CordonAnnotation = OwnPrefix + "cordoned"
+)
 
 // The labels that follow from a node's pool name, VM size and zone.
 var (

@@ -38,6 +38,8 @@ type Snapshot struct {
 	// Admissions has the answers to dry runs that create a pod's replacement, and Detachments
 	// to those that detach a pod from its ReplicaSet, by the pod's UID.
 	Admissions, Detachments map[types.UID]Admission
+	// OwnWrites has the answers to dry runs of the journal, the lock, the taint and the cordon.
+	OwnWrites []OwnWrite
 	// Host is this program's host name, which in a pod is the pod's name.
 	Host string
 

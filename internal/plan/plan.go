@@ -19,6 +19,8 @@ type Plan struct {
 	Targets []Target      `json:"targets"`
 	Changes []pool.Change `json:"changes"`
 	Steps   []Step        `json:"steps"`
+	// CordonOnly is set when a policy refuses the taint, so that nodes are drained with cordons alone.
+	CordonOnly bool `json:"cordonOnly,omitempty"`
 	// Notes are things to know that are not findings.
 	Notes []string `json:"notes,omitempty"`
 	// Reverts are the changes that a rollback takes back, as Terraform knows them. The

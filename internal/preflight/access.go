@@ -17,13 +17,14 @@ var (
 		"The identity lacks an Azure action that a step needs.",
 		"Assign a role with those actions on the cluster.")
 	kubernetesPermission = stateAndAccess.blocks("kubernetes-permission",
-		"The identity lacks a Kubernetes right that the run needs.",
+		"The identity lacks a Kubernetes right that the run needs, or a dry run of the journal, the lock or a cordon is refused.",
 		"Bind the roles in docs/access/rbac.yaml to it.")
 )
 
 func (c *checker) checkAccess() {
 	c.checkAzurePermissions()
 	c.checkKubernetesRights()
+	c.checkOwnWrites()
 	// Some scopes may have been read although others were not.
 	c.unread(cluster.SourceLocks, locked, c.theCluster())
 	for _, lock := range c.Locks {
@@ -72,8 +73,12 @@ func (c *checker) checkKubernetesRights() {
 			lacking = append(lacking, right.String())
 		}
 	}
-	if len(lacking) > 0 {
-		c.report(kubernetesPermission, c.theCluster(), "The identity may not %s.", listed(lacking))
+	if len(lacking) == 0 {
+		return
+	}
+	f := c.report(kubernetesPermission, c.theCluster(), "The identity may not %s.", listed(lacking))
+	if slices.ContainsFunc(c.Denied, func(right cluster.Right) bool { return right.Namespace != "" }) {
+		f.Fix += " If it may write in another namespace, name that with --state-namespace."
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 
 var (
 	operatorManaged = podMoves.warns("operator-managed",
-		"An operator runs the workload or its PDB.",
+		"An operator runs the workload or its PDB. It blocks when the run drains with cordons alone and the operator has pods on several of those nodes.",
 		"None is needed: the drain cordons one node at a time and lets the operator act.")
 	_ = podMoves.warns(workload.FindingDegraded,
 		"A workload has too few Ready pods to spare one, so the drain holds them.",
@@ -60,7 +60,9 @@ var groupReasons = map[string]string{
 
 func (s *simulation) checkMoves(d *drainStep, simulator *scheduling.Simulator) {
 	groups, fits := map[string][]string{}, simulator.FitsBeside
-	for _, f := range s.leavingWorkloads(d, s.rules, fits) {
+	forecasts := s.leavingWorkloads(d, s.rules, fits)
+	s.checkCordonsAlone(d, forecasts)
+	for _, f := range forecasts {
 		s.forecastMove(d, f, simulator)
 		s.checkObstacles(f, s.rules, fits)
 		s.noteAtRisk(f)
@@ -107,8 +109,11 @@ func (s *simulation) checkMoves(d *drainStep, simulator *scheduling.Simulator) {
 			severity = Note
 		}
 		f := s.reportAs(severity, id, poolNamed(d.Pool), groupReasons[id], objectList(slices.Compact(names)))
-		if id == workload.FindingToleratesAll {
+		switch {
+		case id == workload.FindingToleratesAll:
 			f.fix("None is needed: they start again on the new nodes.")
+		case id == operatorManaged && s.plan.CordonOnly:
+			f.fix("None is needed: the drain cordons their nodes and lets the operator act.")
 		}
 	}
 }

@@ -311,6 +311,7 @@ func (w *world) checkPlan(p *plan.Plan) Report {
 	w.rules.Accepted = func(id, namespace, name string) bool {
 		return slices.Contains(w.allow, id) || slices.Contains(w.allow, id+"="+objectName(namespace, name))
 	}
+	p.CordonOnly = w.RefusesTaint()
 	return Check(&w.Snapshot, p, w.rules)
 }
 
