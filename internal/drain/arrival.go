@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/scheduling"
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
@@ -29,20 +30,22 @@ var startupTaints = []string{
 type Arrival struct {
 	Nodes NodeSet
 	Count int
+	// Replaces is the nodes whose pods they are to take. It may be nil.
+	Replaces NodeSet
 	// GPUs requires each node to advertise one.
 	GPUs bool
 }
 
 // AwaitNodes waits until Count of the nodes can take pods: Ready, schedulable, with their GPUs,
-// and with a Ready pod of each DaemonSet that runs there, unless that DaemonSet is broken everywhere.
+// and with a Ready pod of each DaemonSet that runs there, unless that DaemonSet was broken before.
 func (d *Drainer) AwaitNodes(ctx context.Context, arrival Arrival) error {
-	return d.until(ctx, func(v *view) (status, error) { return arrival.check(v), nil })
+	return d.until(ctx, d.options.Timeout, func(v *view) (passResult, error) { return arrival.check(v, &d.options), nil })
 }
 
-func (a Arrival) check(v *view) status {
-	var s status
-	nodes := selectNodes(v.objects.Nodes, a.Nodes)
-	daemons := a.workingDaemons(v, len(nodes))
+func (a Arrival) check(v *view, options *Options) passResult {
+	var s passResult
+	nodes := a.Nodes.of(v.objects.Nodes)
+	daemons := a.workingDaemonSets(v, len(nodes), options)
 	usable := 0
 	for _, node := range nodes {
 		if cause := a.whyUnusable(node, daemons); cause != "" {
@@ -52,7 +55,7 @@ func (a Arrival) check(v *view) status {
 		}
 	}
 	if usable >= a.Count {
-		return status{done: true}
+		return passResult{done: true}
 	}
 	s.outstanding, s.lingering = a.Count-usable, max(0, a.Count-len(nodes))
 	if s.lingering > 0 {
@@ -61,11 +64,11 @@ func (a Arrival) check(v *view) status {
 	return s
 }
 
-func (a Arrival) whyUnusable(node *corev1.Node, daemons []*daemon) string {
+func (a Arrival) whyUnusable(node *corev1.Node, daemons []*daemonSetState) string {
 	switch {
 	case !cluster.NodeReady(node):
 		return "node is not Ready"
-	case node.Spec.Unschedulable:
+	case node.Spec.Unschedulable && !isClosedBriefly(node):
 		return "node is cordoned"
 	}
 	for _, taint := range node.Spec.Taints {
@@ -74,8 +77,8 @@ func (a Arrival) whyUnusable(node *corev1.Node, daemons []*daemon) string {
 		}
 	}
 	for _, daemon := range daemons {
-		if !daemon.readyOn[node.Name] && workload.DaemonRunsOn(daemon.set, node) {
-			return "DaemonSet " + nameOf(daemon.set) + " has no Ready pod on node"
+		if !daemon.notAwaitedOn[node.Name] && scheduling.DaemonRunsOn(daemon.set, node) {
+			return "DaemonSet " + nameOf(daemon.set) + " has no Ready pod on node (" + allowFlag(workload.FindingBrokenDaemonSet, daemon.key()) + " goes on without it)"
 		}
 	}
 	if a.GPUs && !cluster.AdvertisesGPU(node) {
@@ -84,21 +87,32 @@ func (a Arrival) whyUnusable(node *corev1.Node, daemons []*daemon) string {
 	return ""
 }
 
-type daemon struct {
-	set     *appsv1.DaemonSet
-	readyOn map[string]bool
-	// hadItsChance is true once it has a pod that is not merely starting on a new node.
-	hadItsChance bool
+// daemonSetState is how a DaemonSet is doing on the new nodes and elsewhere.
+type daemonSetState struct {
+	set *appsv1.DaemonSet
+	// notAwaitedOn holds the nodes where its pod is Ready, and those from before the run: it is not the run that broke it there.
+	notAwaitedOn map[string]bool
+	anyReady     bool
+	// pastStartup is true once it has a pod that is not merely starting on a new node.
+	pastStartup bool
+	// onReplaced counts its pods on the nodes that are being replaced, and readyOnReplaced the Ready ones.
+	onReplaced, readyOnReplaced int
 }
 
-// workingDaemons leaves out the DaemonSets that have no Ready pod for reasons that predate the new nodes.
-func (a Arrival) workingDaemons(v *view, arriving int) []*daemon {
-	var daemons []*daemon
-	byUID := map[types.UID]*daemon{}
+func (d *daemonSetState) key() workload.Key {
+	return workload.Key{Kind: workload.KindDaemonSet, Namespace: d.set.Namespace, Name: d.set.Name}
+}
+
+// workingDaemonSets leaves out those that have no Ready pod for reasons that predate the new nodes.
+func (a Arrival) workingDaemonSets(v *view, arriving int, options *Options) []*daemonSetState {
+	var states []*daemonSetState
+	byUID := map[types.UID]*daemonSetState{}
 	for _, set := range v.objects.DaemonSets {
-		if set.DeletionTimestamp == nil {
-			d := &daemon{set: set, readyOn: map[string]bool{}}
-			daemons, byUID[set.UID] = append(daemons, d), d
+		if set.DeletionTimestamp == nil && !options.Rules.Accepts(workload.FindingBrokenDaemonSet, set.Namespace, set.Name) {
+			// One whose pods are refused has none to judge by, but is wanted on more nodes than the new ones.
+			refused := set.Status.CurrentNumberScheduled == 0 && int(set.Status.DesiredNumberScheduled) > arriving
+			byUID[set.UID] = &daemonSetState{set: set, notAwaitedOn: map[string]bool{}, pastStartup: refused}
+			states = append(states, byUID[set.UID])
 		}
 	}
 	for _, pod := range v.objects.Pods {
@@ -106,16 +120,20 @@ func (a Arrival) workingDaemons(v *view, arriving int) []*daemon {
 		if owner == nil || byUID[owner.UID] == nil {
 			continue
 		}
-		d, node := byUID[owner.UID], v.nodeOf(pod)
-		if workload.Serving(pod) {
-			d.readyOn[pod.Spec.NodeName] = true
+		d, node, ready := byUID[owner.UID], v.nodeOf(pod), workload.Serving(pod)
+		if ready || node != nil && node.CreationTimestamp.Add(time.Second).Before(options.StartedAt) {
+			d.notAwaitedOn[pod.Spec.NodeName] = true
 		}
-		d.hadItsChance = d.hadItsChance || node != nil && !a.Nodes.has(node) || v.now.Sub(pod.CreationTimestamp.Time) > daemonStartLimit
+		d.anyReady = d.anyReady || ready
+		d.pastStartup = d.pastStartup || node != nil && !a.Nodes.has(node) || v.now.Sub(pod.CreationTimestamp.Time) > daemonStartLimit
+		if a.Replaces.has(node) {
+			if d.onReplaced++; ready {
+				d.readyOnReplaced++
+			}
+		}
 	}
-	for _, d := range daemons {
-		// One whose pods are refused has none to judge by, but is wanted on more nodes than the new ones.
-		d.hadItsChance = d.hadItsChance || d.set.Status.CurrentNumberScheduled == 0 && int(d.set.Status.DesiredNumberScheduled) > arriving
-	}
-	slices.SortFunc(daemons, func(a, b *daemon) int { return strings.Compare(nameOf(a.set), nameOf(b.set)) })
-	return slices.DeleteFunc(daemons, func(d *daemon) bool { return len(d.readyOn) == 0 && d.hadItsChance })
+	slices.SortFunc(states, func(a, b *daemonSetState) int { return strings.Compare(nameOf(a.set), nameOf(b.set)) })
+	return slices.DeleteFunc(states, func(d *daemonSetState) bool {
+		return !d.anyReady && d.pastStartup || d.onReplaced > 0 && d.readyOnReplaced == 0
+	})
 }

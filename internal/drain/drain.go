@@ -4,131 +4,209 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
-	"sync"
+	"time"
 
 	"github.com/aksrotate/aksrotate/internal/delay"
+	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
-const removalRetries = 3
+const (
+	removalRetries = 3
+	// cleanUpTimeout bounds the writes that follow a stop, which go on after Ctrl-C.
+	cleanUpTimeout = 20 * time.Second
+)
 
-// Drain taints the nodes, moves their pods, and waits until the workloads are whole and the volumes
-// have detached. Stopped at any point, it carries on when called again with the same move, in any process.
-// Once ctx is cancelled it starts no eviction.
-func (d *Drainer) Drain(ctx context.Context, move Move) (Result, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	r := &drainRun{Drainer: d, move: move, memory: newMemory(), outcomes: make(chan outcome, maxRequests)}
-	err := d.until(ctx, func(v *view) (status, error) { return r.step(ctx, v) })
-	cancel()
-	r.senders.Wait()
-	_, _ = r.collect() // Only the counts matter now.
-	r.result.Warnings = r.memory.warnings.lines()
+// Result is what a drain did. It is valid after an error too.
+type Result struct {
+	Evicted, Restarted int
+	// Refused counts evictions that a PDB or a webhook turned down, and Throttled the requests that the API server put off.
+	Refused, Throttled int
+	// Downtime is from [Drainer.TakeDowntime].
+	Downtime map[workload.Key]time.Duration
+	Warnings []string
+}
+
+// Moved counts the pods that were moved, by any method.
+func (r Result) Moved() int { return r.Evicted + r.Restarted }
+
+// Drain closes the nodes of all the specs, moves their pods, and waits until the replacements are Available and the
+// volumes have detached. Stopped at any point, it carries on when called again with the same specs, in any process.
+// Once ctx is cancelled it starts no move.
+func (d *Drainer) Drain(ctx context.Context, specs ...Spec) (Result, error) {
+	for _, spec := range specs {
+		d.downtime.watch(spec.Baseline)
+	}
+	r := &drainRun{drainer: d, specs: specs, expect: newExpectations(len(specs)), outcomes: make(chan outcome, maxRequests)}
+	err := r.resumePutBack(ctx)
+	if err == nil {
+		err = r.movePods(ctx)
+	}
+	if err != nil {
+		r.cleanUp(ctx, err)
+	}
+	r.result.Downtime, r.result.Warnings = d.TakeDowntime(), r.expect.warnings.lines()
 	return r.result, err
 }
 
 // drainRun carries out the decisions of one call of Drain.
 type drainRun struct {
-	*Drainer
-	move   Move
-	memory *memory
+	drainer *Drainer
+	specs   specs
+	expect  *expectations
+	// last is the latest pass.
+	last   *pass
 	result Result
-	// outcomes has room for every request under way, so a sender never blocks.
+	// outcomes takes the result of each request.
 	outcomes chan outcome
-	senders  sync.WaitGroup
+	// mayHaveLeftovers is true once the cluster may hold something that a stop has to take back.
+	mayHaveLeftovers bool
 	// removalsPutOff counts the calls of RemoveEmptied in a row that found the nodes not yet safe to delete.
 	removalsPutOff int
 }
 
 type outcome struct {
-	request
-	err error
+	request request
+	err     error
 }
 
-func (r *drainRun) step(ctx context.Context, v *view) (status, error) {
-	advanced, err := r.collect()
-	if err != nil {
-		return status{}, err
+func (r *drainRun) movePods(ctx context.Context) error {
+	sendCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	err := r.drainer.until(sendCtx, r.drainer.options.Timeout, func(v *view) (passResult, error) { return r.step(sendCtx, v) })
+	cancel()
+	for r.expect.requests > 0 {
+		_, _ = r.takeIn(<-r.outcomes) // Only the counts matter now.
 	}
-	p := pass{survey: r.newSurvey(v, r.memory, &r.move), maxInFlight: r.options.MaxInFlight}
+	stalled, isStalled := errors.AsType[*StalledError](err)
+	if !isStalled || r.last == nil {
+		return err
+	}
+	stalled.Stuck = r.last.stuck()
+	if down := r.last.status.putBackCandidates(); len(down) > 0 && r.drainer.cache.Err() == nil {
+		return r.putBack(ctx, down, stalled)
+	}
+	return err
+}
+
+func (r *drainRun) step(ctx context.Context, v *view) (passResult, error) {
+	d, advanced := r.drainer, false
+	for len(r.outcomes) > 0 {
+		moved, err := r.takeIn(<-r.outcomes)
+		if err != nil {
+			return passResult{}, err
+		}
+		advanced = advanced || moved
+	}
+	p := newPass(d.newStatus(v, r.expect, r.specs))
 	p.run()
-	for _, request := range p.send {
-		r.senders.Go(func() {
-			r.outcomes <- outcome{request, r.perform(ctx, request)}
-			r.notify()
-		})
+	r.last = p
+	r.mayHaveLeftovers = r.mayHaveLeftovers || slices.ContainsFunc(p.status.workloads, func(w *workloadState) bool {
+		return len(w.surging) > 0 || w.history.steered
+	})
+	for _, request := range p.decision.send {
+		go func() {
+			r.outcomes <- outcome{request, d.send(ctx, request)}
+			d.changes.notify()
+		}()
 	}
-	if p.hopeless {
-		return status{}, &StalledError{Waiting: p.waiting.lines()}
+	result := p.status.result
+	if p.decision.giveUp || r.hasFailed(ctx, p.decision.failed) {
+		return passResult{}, result.stalled(0)
 	}
-	if len(p.remove) > 0 {
-		if err := r.removeEmptied(ctx, p.remove); err != nil {
-			return status{}, err
+	if len(p.decision.remove) > 0 {
+		if err := r.removeEmptied(ctx, p.status, p.decision.remove); err != nil {
+			return passResult{}, err
 		}
 		advanced = true
 	}
-	p.advanced = advanced
-	return p.status, nil
+	result.advanced = advanced
+	return result, nil
 }
 
-// collect takes in the finished requests, and reports whether one of them moved a pod.
-func (r *drainRun) collect() (advanced bool, err error) {
-	for len(r.outcomes) > 0 {
-		o := <-r.outcomes
-		r.memory.requests--
-		switch {
-		case o.err != nil:
-			if !r.recordFailure(o) && err == nil {
-				err = o.err
-			}
-		case o.verb == verbEvict:
-			r.result.Evicted++
-			advanced = true
-		case o.verb == verbRestart:
-			r.result.Restarted++
-			advanced = true
-		}
+// takeIn records a finished request, and reports whether it moved a pod.
+func (r *drainRun) takeIn(o outcome) (moved bool, err error) {
+	r.expect.requests--
+	if o.err != nil {
+		return false, r.recordFailure(o)
 	}
-	return advanced, err
+	o.request.attempt.succeededAt = r.drainer.timings.now()
+	switch o.request.verb {
+	case verbEvict:
+		r.result.Evicted++
+	case verbRestart:
+		r.result.Restarted++
+	default:
+		return false, nil
+	}
+	return true, nil
 }
 
-// recordFailure schedules the retry, and reports whether there can be one.
-func (r *drainRun) recordFailure(o outcome) bool {
+// recordFailure schedules the retry, or returns the error if there can be none.
+func (r *drainRun) recordFailure(o outcome) error {
 	f := classify(o.err)
 	if f == nil {
-		return false
+		return o.err
 	}
-	a := o.attempt
-	a.failure, a.retryAt = f, r.timings.now().Add(max(f.retryAfter, r.timings.backoff(a.failures)))
+	a, timings := o.request.attempt, r.drainer.timings
+	a.failure, a.retryAt = f, timings.now().Add(max(f.retryAfter, timings.backoff(a.failures)))
 	a.failures++
 	switch {
 	case f.kind == throttled:
 		r.result.Throttled++
-		if a.retryAt.After(r.memory.throttledUntil) {
-			r.memory.throttledUntil = a.retryAt
-		}
-	case f.refusal() && o.verb == verbEvict:
+		r.expect.throttledUntil = latest(r.expect.throttledUntil, a.retryAt)
+	case f.isRefusal() && a.verb == verbEvict:
 		r.result.Refused++
-	}
-	return true
-}
-
-func (r *drainRun) removeEmptied(ctx context.Context, nodes []string) error {
-	defer r.notify()
-	err := r.move.RemoveEmptied(ctx, nodes)
-	var notEmpty *NotEmptyError
-	switch {
-	case errors.As(err, &notEmpty) && r.removalsPutOff < removalRetries:
-		// The caller's fresh read saw something that the watches are about to show.
-		r.removalsPutOff++
-		_ = delay.For(ctx, r.timings.backoff(r.removalsPutOff))
-		return nil
-	case err != nil && !errors.Is(err, ErrCannotRemove):
-		return fmt.Errorf("remove emptied nodes %s: %w", strings.Join(nodes, ", "), err)
-	}
-	r.removalsPutOff = 0
-	for _, name := range nodes {
-		r.memory.offered[name] = err == nil
+	case f.kind == refusedByAdmission && a.verb == verbTaint:
+		// Deployment Safeguards, and so every AKS Automatic cluster, denies changes to a node's taints.
+		r.drainer.cordonOnly.Store(true)
+		r.expect.warn("a policy denies the taint, so the nodes were closed with cordons alone", "")
 	}
 	return nil
+}
+
+// removeEmptied hands nodes to the specs that they belong to.
+func (r *drainRun) removeEmptied(ctx context.Context, s *drainStatus, emptied []string) error {
+	defer r.drainer.changes.notify()
+	for i, spec := range r.specs {
+		nodes := slices.DeleteFunc(slices.Clone(emptied), func(name string) bool { return s.specOf[name] != i })
+		if len(nodes) == 0 {
+			continue
+		}
+		err := ErrCannotRemove
+		if spec.RemoveEmptied != nil {
+			err = spec.RemoveEmptied(ctx, nodes)
+		}
+		if _, notEmpty := errors.AsType[*NotEmptyError](err); notEmpty && r.removalsPutOff < removalRetries {
+			// The caller's fresh read saw something that the watches are about to show.
+			r.removalsPutOff++
+			_ = delay.For(ctx, r.drainer.timings.backoff(r.removalsPutOff))
+			return nil
+		}
+		if err != nil && !errors.Is(err, ErrCannotRemove) {
+			return fmt.Errorf("remove emptied nodes %s: %w", strings.Join(nodes, ", "), err)
+		}
+		r.removalsPutOff = 0
+		for _, name := range nodes {
+			r.expect.offered[name] = err == nil
+		}
+	}
+	return nil
+}
+
+// cleanUp runs at every stop. It takes back half-done moves, and leaves the drained nodes closed and all others open.
+func (r *drainRun) cleanUp(ctx context.Context, cause error) {
+	if !r.mayHaveLeftovers || errors.Is(cause, ErrHalted) {
+		return
+	}
+	d, interrupted := r.drainer, ctx.Err() != nil
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+	defer cancel()
+	err := d.apply(ctx, func(v *view) []request {
+		return append(restoreMarks(v, r.specs, d.cordonOnly.Load()), undoSurges(v, r.specs.from, interrupted)...)
+	})
+	if err != nil {
+		r.expect.warn("the drain could not clean up after itself, which resume, rollback or abandon will do", err.Error())
+	}
 }

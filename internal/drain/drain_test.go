@@ -19,7 +19,7 @@ import (
 	. "github.com/aksrotate/aksrotate/test/sandbox/workloads"
 )
 
-func TestShopMovesWithNoOutageAndFewRequests(t *testing.T) {
+func TestClusterShopMovesWithNoOutageAndFewRequests(t *testing.T) {
 	r := newRig(t, ShopNodes)
 	r.Deploy(Shop()...)
 	r.Deploy(Deployment(shop, "cart", 3), MinAvailable(shop, "cart", "2"))
@@ -42,7 +42,7 @@ func TestShopMovesWithNoOutageAndFewRequests(t *testing.T) {
 }
 
 // Reported in Azure/azure-workload-identity#824.
-func TestBudgetThatCanNeverOpen(t *testing.T) {
+func TestClusterPDBThatCanNeverOpen(t *testing.T) {
 	r := newRig(t, 2)
 	r.Deploy(
 		Deployment(shop, "single", 1), MinAvailable(shop, "single", "1"),
@@ -63,32 +63,31 @@ func TestBudgetThatCanNeverOpen(t *testing.T) {
 	}
 
 	run = r.start()
-	r.patchBudget("frozen", `{"spec":{"maxUnavailable":1}}`)
+	r.patchPDB("frozen", `{"spec":{"maxUnavailable":1}}`)
 	run.finish()
 	r.expectSmooth(map[string]int{"single": 1, "frozen": 1})
 }
 
-func TestSingletonThatCannotRestartGoesDownOnlyIfThePlanSaidSo(t *testing.T) {
+func TestClusterSingletonThatCannotRestartGoesDownOnlyIfThePlanSaidSo(t *testing.T) {
 	r := newRig(t, 1)
 	recreated := Deployment(shop, "legacy", 1)
 	recreated.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
 	r.Deploy(recreated)
 	r.grow(1)
 
-	r.move.MayGoDown = func(workload.Key) bool { return false }
 	run := r.start()
 	run.await("would lose its last Ready pod", "shop/legacy")
 	run.kill()
 	r.expectSmooth(map[string]int{"legacy": 1})
 
-	r.move.MayGoDown = func(key workload.Key) bool { return key.Name == "legacy" }
+	r.promiseDown(workload.KindDeployment, "legacy")
 	if result := r.start().finish(); result.Evicted != 1 || result.Restarted != 0 {
 		t.Errorf("got %+v, want one eviction", result)
 	}
 }
 
 // Reported in kyverno/kyverno#4686.
-func TestWebhookBackendsMoveFirstAndOneAtATime(t *testing.T) {
+func TestClusterWebhookBackendsMoveFirstAndOneAtATime(t *testing.T) {
 	r := newRig(t, 2)
 	r.Deploy(Deployment(shop, "policy", 3), MinAvailable(shop, "policy", "1"), Deployment(shop, "app", 4))
 	r.Apply(
@@ -134,7 +133,7 @@ func podWebhook(resource string, client admissionv1.WebhookClientConfig, conditi
 	}
 }
 
-func TestFailingCanaryStopsTheDrainEvenAcrossRestarts(t *testing.T) {
+func TestClusterFailingCanaryStopsTheDrainEvenAcrossRestarts(t *testing.T) {
 	r := newRig(t, 2)
 	for _, name := range []string{"a", "b", "c", "d", "e", "f"} {
 		r.Deploy(Deployment(shop, name, 3))
@@ -157,7 +156,7 @@ func TestFailingCanaryStopsTheDrainEvenAcrossRestarts(t *testing.T) {
 	r.expectSmooth(map[string]int{"a": 2, "b": 2, "c": 2, "d": 2, "e": 2, "f": 2})
 }
 
-func TestCanaryThatLandsOnAnotherPoolIsReportedAsUntested(t *testing.T) {
+func TestClusterCanaryThatLandsOnAnotherPoolIsReportedAsUntested(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(Deployment(shop, "web", 2))
 	r.AddNodes("other", "eastus-1", 1)
@@ -170,7 +169,7 @@ func TestCanaryThatLandsOnAnotherPoolIsReportedAsUntested(t *testing.T) {
 	}
 }
 
-func TestPodsBrokenBeforehandGoFirstAndAreNotWaitedFor(t *testing.T) {
+func TestClusterPodsBrokenBeforehandGoFirstAndAreNotWaitedFor(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(Deployment(shop, "web", 3))
 	r.Apply(Deployment(shop, "crashing", 2, NeverReady()))
@@ -190,7 +189,7 @@ func TestPodsBrokenBeforehandGoFirstAndAreNotWaitedFor(t *testing.T) {
 	}
 }
 
-func TestResumeRestartsASingletonOnce(t *testing.T) {
+func TestClusterResumeRestartsASingletonOnce(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(Deployment(shop, "admin", 1))
 	r.grow(1)
@@ -211,7 +210,7 @@ func TestResumeRestartsASingletonOnce(t *testing.T) {
 	}
 }
 
-func TestDrainingBackRescuesARestartThatNeverCameUp(t *testing.T) {
+func TestClusterDrainingBackRescuesARestartThatNeverCameUp(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(Deployment(shop, "admin", 1, NeverReadyOn("agentpool=new")))
 	r.grow(1)
@@ -219,15 +218,15 @@ func TestDrainingBackRescuesARestartThatNeverCameUp(t *testing.T) {
 	forth.await("replacement is not Ready")
 	forth.kill()
 
-	r.must(r.open().Release(t.Context(), r.move.From))
-	r.move = Move{From: r.move.To, To: r.move.From}
+	r.must(r.open().Release(t.Context(), r.spec.From))
+	r.spec = Spec{From: r.spec.To, To: r.spec.From}
 	r.start().finish()
 
 	r.WaitReady(Deployment(shop, "admin", 1))
 	r.expectSmooth(nil)
 }
 
-func TestUnreadyPodIsSparedIfItTurnsReadyMeanwhile(t *testing.T) {
+func TestClusterUnreadyPodIsSparedIfItTurnsReadyMeanwhile(t *testing.T) {
 	r := newRig(t, 1)
 	r.Kubelet.SetProbe(func(*corev1.Pod, *corev1.Node) bool { return false })
 	web := Deployment(shop, "web", 1)
@@ -240,12 +239,12 @@ func TestUnreadyPodIsSparedIfItTurnsReadyMeanwhile(t *testing.T) {
 	r.Kubelet.SetProbe(nil)
 	r.WaitReady(web)
 
-	if err := r.open().evict(t.Context(), &seen); !apierrors.IsConflict(err) {
+	if err := r.open().send(t.Context(), evictionRequest(&seen)); !apierrors.IsConflict(err) {
 		t.Errorf("got %v, want a conflict", err)
 	}
 }
 
-func TestScalingMidDrain(t *testing.T) {
+func TestClusterScalingMidDrain(t *testing.T) {
 	r := newRig(t, 2)
 	r.Deploy(Deployment(shop, "shrinks", 6), Deployment(shop, "grows", 3), MaxUnavailable(shop, "grows", "1"), Deployment(shop, "vanishes", 2))
 	r.grow(2)
@@ -265,7 +264,7 @@ func TestScalingMidDrain(t *testing.T) {
 	}
 }
 
-func TestMaxInFlightCapsThePodsMoving(t *testing.T) {
+func TestClusterMaxInFlightCapsThePodsMoving(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(Deployment(shop, "a", 8), MinAvailable(shop, "a", "1"))
 	r.grow(1)
@@ -275,7 +274,7 @@ func TestMaxInFlightCapsThePodsMoving(t *testing.T) {
 	r.expectSmooth(map[string]int{"a": 6})
 }
 
-func TestJobsAreLeftToFinishUnlessEvicted(t *testing.T) {
+func TestClusterJobsAreLeftToFinishUnlessEvicted(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(Job(shop, "short"), Job(shop, "endless"), Deployment(shop, "cache", 2, Annotation("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")))
 	r.grow(1)
@@ -297,11 +296,11 @@ func TestJobsAreLeftToFinishUnlessEvicted(t *testing.T) {
 	}
 }
 
-func TestOnlyLeavesOtherPodsAlone(t *testing.T) {
+func TestClusterOnlyLeavesOtherPodsAlone(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(Deployment(metav1.NamespaceSystem, "dns", 2), Deployment(shop, "web", 2), Pod(shop, "bare"))
 	r.grow(1)
-	r.move.Only = func(pod *corev1.Pod) bool { return pod.Namespace == metav1.NamespaceSystem }
+	r.spec.Only = func(pod *corev1.Pod) bool { return pod.Namespace == metav1.NamespaceSystem }
 
 	r.start().finish()
 
@@ -313,11 +312,11 @@ func TestOnlyLeavesOtherPodsAlone(t *testing.T) {
 	}
 }
 
-func TestStrandedPodsGoLastAndComeBackWithTheirPool(t *testing.T) {
+func TestClusterStrandedPodsGoLastAndComeBackWithTheirPool(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(Deployment(shop, "pinned", 2, NodeSelector(cluster.LegacyPoolLabel, "old")), Deployment(shop, "web", 3))
 	r.grow(1)
-	r.move.Stranded = func(pod *corev1.Pod) bool { return pod.Spec.NodeSelector[cluster.LegacyPoolLabel] == "old" }
+	r.spec.Stranded = func(pod *corev1.Pod) bool { return pod.Spec.NodeSelector[cluster.LegacyPoolLabel] == "old" }
 
 	run := r.start()
 	run.finish()
@@ -328,7 +327,7 @@ func TestStrandedPodsGoLastAndComeBackWithTheirPool(t *testing.T) {
 	back := make(chan struct{})
 	go func() {
 		defer close(back)
-		if err := run.drainer.AwaitWorkloads(t.Context(), r.move.Baseline); err != nil {
+		if err := run.drainer.AwaitWorkloads(t.Context(), r.spec.Baseline); err != nil {
 			t.Error(err)
 		}
 	}()
@@ -341,7 +340,7 @@ func TestStrandedPodsGoLastAndComeBackWithTheirPool(t *testing.T) {
 }
 
 // Reported in Azure/AKS#4170.
-func TestDisksDetachBeforeTheNextMemberMovesAndBeforeTheEnd(t *testing.T) {
+func TestClusterDisksDetachBeforeTheNextMemberMovesAndBeforeTheEnd(t *testing.T) {
 	r := newRig(t, 2)
 	r.Deploy(WithDisks(StatefulSet(shop, "db", 2), "eastus-1")...)
 	r.grow(2)
@@ -368,7 +367,7 @@ func TestDisksDetachBeforeTheNextMemberMovesAndBeforeTheEnd(t *testing.T) {
 }
 
 // Reported in MicrosoftDocs/azure-aks-docs#106.
-func TestPodStaysWhileItsDiskHasNoNodeInItsZone(t *testing.T) {
+func TestClusterPodStaysWhileItsDiskHasNoNodeInItsZone(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(WithDisks(StatefulSet(shop, "db", 2), "eastus-1")...)
 	r.AddNodes("new", "eastus-2", 1)

@@ -7,6 +7,9 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/aksrotate/aksrotate/internal/kube"
+	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
 var (
@@ -18,17 +21,23 @@ var (
 
 // StalledError is a wait that was given up. Nothing was forced, and the same call can be made again.
 type StalledError struct {
-	// Waiting is what was still being waited for.
+	// Waiting is what was still being waited for, and how to go on without it.
 	Waiting []string
 	// After is how long nothing progressed. It is zero when waiting could not have helped.
 	After time.Duration
 	// Canary is true when the first pods to move did not come up.
 	Canary bool
+	// Stuck lists the workloads that a drain was waiting for, but not those that only waited for their turn.
+	Stuck []workload.Key
+	// PutBack lists the workloads that failed on the new nodes and are on the old ones again.
+	PutBack []workload.Key
 }
 
 func (e *StalledError) Error() string {
 	headline := "the drain cannot go on"
 	switch {
+	case len(e.PutBack) > 0:
+		headline = joinKeys(e.PutBack, ", ") + " did not come up on the new nodes, and went back to the old ones"
 	case e.Canary:
 		headline = fmt.Sprintf("the first pods to move did not come up within %s, so the rest were left running", e.After)
 	case e.After > 0:
@@ -50,13 +59,15 @@ func withLines(headline string, lines []string) string {
 	return strings.Join(append([]string{headline}, lines...), "\n  - ")
 }
 
-// final reports whether trying again is pointless. Anything else may be a restarting server or a token being renewed.
-func final(err error) bool {
-	return errors.Is(err, ErrHalted) || apierrors.IsForbidden(err) && !deniedByAdmission(err)
+func joinKeys(keys []workload.Key, separator string) string {
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		names[i] = key.String()
+	}
+	return strings.Join(names, separator)
 }
 
-// deniedByAdmission tells a webhook's or a policy's refusal from the API server's own.
-// They choose their status code freely, so the server's fixed prefix is the only sign.
-func deniedByAdmission(err error) bool {
-	return strings.Contains(err.Error(), "admission webhook") || strings.Contains(err.Error(), "ValidatingAdmissionPolicy")
+// isPermanent reports whether trying again is pointless. Anything else may be a restarting server or a token being renewed.
+func isPermanent(err error) bool {
+	return errors.Is(err, ErrHalted) || apierrors.IsForbidden(err) && !kube.DeniedByAdmission(err)
 }

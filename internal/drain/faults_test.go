@@ -23,7 +23,7 @@ import (
 )
 
 // Reported in kubernetes/kubernetes#85577.
-func TestStuckPodsAreNamedAndSkippedOnlyByConsent(t *testing.T) {
+func TestClusterStuckPodsAreNamedAndSkippedOnlyByConsent(t *testing.T) {
 	r := newRig(t, 2)
 	pin := func(i int) Tweak { return NodeSelector(corev1.LabelHostname, r.old[i]) }
 	r.Deploy(Job(shop, "lost", pin(0)), Job(shop, "held", pin(1)))
@@ -52,7 +52,7 @@ func TestStuckPodsAreNamedAndSkippedOnlyByConsent(t *testing.T) {
 }
 
 // Reported in gardener/machine-controller-manager#785.
-func TestThrottlingIsHonouredAndCountedApart(t *testing.T) {
+func TestClusterThrottlingIsHonouredAndCountedApart(t *testing.T) {
 	r := newRig(t, 2)
 	r.Deploy(Deployment(shop, "web", 50), MaxUnavailable(shop, "web", "50%"), Deployment(shop, "worker", 50))
 	r.grow(2)
@@ -93,7 +93,7 @@ func TestThrottlingIsHonouredAndCountedApart(t *testing.T) {
 	}
 }
 
-func TestOutagesLostRepliesAndCutWatches(t *testing.T) {
+func TestClusterOutagesLostRepliesAndCutWatches(t *testing.T) {
 	r := newRig(t, 2)
 	r.Deploy(Deployment(shop, "web", 4), StatefulSet(shop, "db", 3), Deployment(shop, "admin", 1))
 	r.grow(2)
@@ -125,7 +125,7 @@ func TestOutagesLostRepliesAndCutWatches(t *testing.T) {
 	r.expectSmooth(map[string]int{"web": 3, "db": 2, "admin": 1})
 }
 
-func TestAnExpiredWatchIsListedAgain(t *testing.T) {
+func TestClusterAnExpiredWatchIsListedAgain(t *testing.T) {
 	r := newRig(t, 2)
 	r.Deploy(Deployment(shop, "web", 4))
 	r.grow(2)
@@ -135,7 +135,7 @@ func TestAnExpiredWatchIsListedAgain(t *testing.T) {
 
 	var expired, listedAgain atomic.Bool
 	r.Proxy.Before(func(request controlplane.Request) controlplane.Fault {
-		if request.Resource != podsResource {
+		if request.Resource != "pods" {
 			return controlplane.Fault{}
 		}
 		if request.Verb == "list" && expired.Load() {
@@ -151,7 +151,7 @@ func TestAnExpiredWatchIsListedAgain(t *testing.T) {
 	r.expectSmooth(map[string]int{"web": 3})
 }
 
-func TestNodeLostAndNodeAddedMidDrain(t *testing.T) {
+func TestClusterNodeLostAndNodeAddedMidDrain(t *testing.T) {
 	r := newRig(t, 2)
 	r.Deploy(Deployment(shop, "web", 4, HardSpread(corev1.LabelTopologyZone)))
 	r.grow(1)
@@ -162,25 +162,25 @@ func TestNodeLostAndNodeAddedMidDrain(t *testing.T) {
 	late := r.AddNodes("old", "eastus-1", 1)[0]
 	mend()
 	run.finish()
-	if !tainted(r.Node(late), corev1.TaintEffectNoSchedule) {
+	if !hasTaint(r.Node(late), corev1.TaintEffectNoSchedule) {
 		t.Error("the node that joined mid-drain was left open")
 	}
 
 	var notEmpty *NotEmptyError
 	later := r.AddNodes("old", "eastus-1", 1)[0]
-	if err := run.drainer.Confirm(t.Context(), r.move); !errors.As(err, &notEmpty) || !hasLine(notEmpty.Waiting, "has not been drained", later) {
+	if err := run.drainer.Confirm(t.Context(), r.spec); !errors.As(err, &notEmpty) || !hasLine(notEmpty.Waiting, "has not been drained", later) {
 		t.Errorf("with a node that joined after the drain, Confirm returned %v", err)
 	}
 	r.start().finish()
 
 	// The pods of a deleted node still claim to be Ready.
 	r.must(r.Kubelet.RemoveNode(t.Context(), r.Pods(shop, "web")[0].Spec.NodeName))
-	if err := run.drainer.Confirm(t.Context(), r.move); !errors.As(err, &notEmpty) || !hasLine(notEmpty.Waiting, "shop/web (0 of 4 Ready)") {
+	if err := run.drainer.Confirm(t.Context(), r.spec); !errors.As(err, &notEmpty) || !hasLine(notEmpty.Waiting, "shop/web (0 of 4 Ready)") {
 		t.Errorf("with the new node lost, Confirm returned %v", err)
 	}
 }
 
-func TestConfirmDoesNotTrustTheWatches(t *testing.T) {
+func TestClusterConfirmDoesNotTrustTheWatches(t *testing.T) {
 	r := newRig(t, 1)
 	r.grow(1)
 	run := r.start()
@@ -190,7 +190,7 @@ func TestConfirmDoesNotTrustTheWatches(t *testing.T) {
 	r.Apply(onNode(r.old[0], Pod(shop, "intruder")))
 
 	var notEmpty *NotEmptyError
-	if err := run.drainer.Confirm(t.Context(), r.move); !errors.As(err, &notEmpty) || !hasLine(notEmpty.Waiting, "still on a drained node", "shop/intruder") {
+	if err := run.drainer.Confirm(t.Context(), r.spec); !errors.As(err, &notEmpty) || !hasLine(notEmpty.Waiting, "still on a drained node", "shop/intruder") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -199,7 +199,7 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
-func TestHaltedOrForbiddenEndsAtOnce(t *testing.T) {
+func TestClusterHaltedOrForbiddenEndsAtOnce(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(Deployment(shop, "web", 2))
 	r.grow(1)
@@ -215,7 +215,7 @@ func TestHaltedOrForbiddenEndsAtOnce(t *testing.T) {
 		}
 		return controlplane.Fault{}
 	})
-	if _, err := r.open().Drain(t.Context(), r.move); !apierrors.IsForbidden(err) || len(r.evictions()) != 1 {
+	if _, err := r.open().Drain(t.Context(), r.spec); !apierrors.IsForbidden(err) || len(r.evictions()) != 1 {
 		t.Errorf("after %d forbidden evictions, Drain returned %v", len(r.evictions()), err)
 	}
 
@@ -228,20 +228,20 @@ func TestHaltedOrForbiddenEndsAtOnce(t *testing.T) {
 		})
 	})
 	d := r.open()
-	if _, err := d.Drain(t.Context(), r.move); !errors.Is(err, ErrHalted) {
+	if _, err := d.Drain(t.Context(), r.spec); !errors.Is(err, ErrHalted) {
 		t.Errorf("Drain returned %v", err)
 	}
-	if err := d.Release(t.Context(), r.move.From); !errors.Is(err, ErrHalted) {
+	if err := d.Release(t.Context(), r.spec.From); !errors.Is(err, ErrHalted) {
 		t.Errorf("Release returned %v", err)
 	}
 }
 
-func TestReleaseUndoesOnlyOurMarks(t *testing.T) {
+func TestClusterReleaseUndoesOnlyOurMarks(t *testing.T) {
 	r := newRig(t, 3)
 	ours, theirs, later := r.old[0], r.old[1], r.old[2]
 	r.patchNode(theirs, `{"spec":{"unschedulable":true}}`)
 	r.grow(1)
-	r.move.From, r.move.Later = named(ours, theirs), named(later)
+	r.spec.From, r.spec.Later = named(ours, theirs), named(later)
 	// Someone else taints a node between the drain's read and its patch.
 	var once sync.Once
 	r.Proxy.Before(func(request controlplane.Request) controlplane.Fault {
@@ -257,7 +257,7 @@ func TestReleaseUndoesOnlyOurMarks(t *testing.T) {
 	})
 
 	r.start().finish()
-	if node := r.Node(later); node.Spec.Unschedulable || tainted(node, corev1.TaintEffectNoSchedule) || !tainted(node, corev1.TaintEffectPreferNoSchedule) {
+	if node := r.Node(later); node.Spec.Unschedulable || hasTaint(node, corev1.TaintEffectNoSchedule) || !hasTaint(node, corev1.TaintEffectPreferNoSchedule) {
 		t.Errorf("the later batch has %+v", node.Spec)
 	}
 	if got := r.cordoned(); !slices.Equal(got, []string{ours, theirs}) {

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/aksrotate/aksrotate/internal/delay"
+	"github.com/aksrotate/aksrotate/internal/kube"
 )
 
 const (
@@ -14,24 +16,29 @@ const (
 	// A pass is linear in the cluster; the events that arrive during the rest share the next one.
 	restPerPass = 9
 	longestRest = time.Second
-	// idlePass bounds the time between passes when nothing happens.
-	idlePass       = 5 * time.Second
+	// resyncPeriod bounds the time between passes when nothing happens.
+	resyncPeriod   = 5 * time.Second
 	requestTimeout = time.Minute
-	pageSize       = 500
 )
 
-// status is what one pass found.
-type status struct {
+// passResult is what one pass found.
+type passResult struct {
 	done bool
 	// outstanding counts the pods or nodes that are not yet as wanted.
 	outstanding int
-	// lingering counts what is left of finished moves: terminating pods and attached volumes.
+	// lingering counts what is left of pods that have moved: terminating pods and attached volumes.
 	lingering int
 	// advanced is true when something happened that restarts the timeout whatever the counts say.
 	advanced bool
 	// canary is true while only the first pods are moving.
 	canary  bool
 	waiting waiting
+	// waysOut are added to waiting if the wait is given up.
+	waysOut waiting
+}
+
+func (r passResult) stalled(after time.Duration) *StalledError {
+	return &StalledError{Waiting: append(r.waiting.lines(), r.waysOut.lines()...), After: after, Canary: r.canary && after > 0}
 }
 
 // tracker turns passes into reports and tells progress from flapping: only a new low counts.
@@ -43,12 +50,12 @@ type tracker struct {
 	deadline time.Time
 }
 
-func (t *tracker) record(s status, now time.Time, timeout time.Duration) {
-	if left := s.outstanding + s.lingering; !t.started || left < t.lowest || s.advanced {
+func (t *tracker) record(r passResult, now time.Time, timeout time.Duration) {
+	if left := r.outstanding + r.lingering; !t.started || left < t.lowest || r.advanced {
 		t.started, t.lowest, t.deadline = true, left, now.Add(timeout)
 	}
-	total := max(t.last.Total, s.outstanding)
-	t.publish(total-s.outstanding, total, s.waiting)
+	total := max(t.last.Total, r.outstanding)
+	t.publish(total-r.outstanding, total, r.waiting)
 }
 
 func (t *tracker) publish(done, total int, w waiting) {
@@ -64,86 +71,100 @@ func (t *tracker) publish(done, total int, w waiting) {
 
 // until makes a pass whenever the cluster changes, until one is done or nothing has progressed for the timeout.
 // It makes none while a watch is down, since the view would be stale.
-func (d *Drainer) until(ctx context.Context, pass func(*view) (status, error)) error {
-	t := tracker{report: d.options.Progress, deadline: time.Now().Add(d.options.Timeout)}
+func (d *Drainer) until(ctx context.Context, timeout time.Duration, pass func(*view) (passResult, error)) error {
+	changed := d.changes.subscribe()
+	defer d.changes.unsubscribe(changed)
+	t := tracker{report: d.options.Progress, deadline: time.Now().Add(timeout)}
+	var retrier kube.Retrier
 	for ctx.Err() == nil {
-		down, err := d.watchesDown()
-		if err != nil {
+		var result passResult
+		started, idle := time.Now(), resyncPeriod
+		switch err := d.cache.Err(); {
+		case d.giveUp(&retrier, err):
 			return err
-		}
-		var s status
-		started, idle := time.Now(), idlePass
-		if down == nil {
-			v := newView(d.cached(), d.timings.now())
-			if s, err = pass(v); err != nil {
+		case err != nil:
+			result.waiting = describeWatchError(err)
+			t.publish(t.last.Done, t.last.Total, result.waiting)
+		default:
+			v := d.cachedView()
+			d.downtime.observe(v)
+			if result, err = pass(v); err != nil {
 				return err
 			}
-			if t.record(s, time.Now(), d.options.Timeout); s.done {
+			if t.record(result, time.Now(), timeout); result.done {
 				return nil
 			}
-			idle = v.wake.Sub(v.now)
-		} else {
-			t.publish(t.last.Done, t.last.Total, down)
+			idle = v.requeueAt.Sub(v.now)
 		}
 		if !time.Now().Before(t.deadline) {
-			return &StalledError{Waiting: t.last.Waiting, After: d.options.Timeout, Canary: s.canary}
+			return result.stalled(timeout)
 		}
 		_ = delay.For(ctx, min(restPerPass*time.Since(started), longestRest))
-		_ = delay.Until(ctx, min(idle-time.Since(started), time.Until(t.deadline)), d.changed)
+		_ = delay.Until(ctx, min(idle-time.Since(started), time.Until(t.deadline)), changed)
 	}
 	return context.Cause(ctx)
 }
 
-// hopeless is [final] with some patience once the watches have worked: a restarting API server refuses everyone for a moment.
-func (d *Drainer) hopeless(err error) bool {
-	const patience, episode = 15 * time.Second, time.Minute
-	if !final(err) || !d.opened || errors.Is(err, ErrHalted) {
-		return final(err)
+func describeWatchError(err error) waiting {
+	if errors.Is(err, kube.ErrNotSynced) {
+		return waiting{"reading the cluster": nil}
 	}
-	if time.Since(d.refusedSince) > episode {
-		d.refusedSince = time.Now()
-	}
-	return time.Since(d.refusedSince) > patience
+	return waiting{"the API server cannot be watched": {err.Error()}}
 }
 
-// watchesDown is nil when every watch is current.
-func (d *Drainer) watchesDown() (waiting, error) {
-	var down waiting
-	var failure error
-	for _, s := range d.sources {
-		switch err := s.health(); {
-		case err == nil:
-		case d.hopeless(err):
-			return nil, err
-		case errors.Is(err, errNotYetRead):
-			down = waiting{"reading the cluster": nil}
-		default:
-			failure = err
-		}
-	}
-	if failure != nil {
-		down = waiting{"the API server cannot be watched": {failure.Error()}}
-	}
-	return down, nil
+// giveUp takes the result of every try. Once the watches have worked, a refusal has to last
+// before it counts, because an API server that is restarting refuses everyone for a moment.
+func (d *Drainer) giveUp(retrier *kube.Retrier, err error) bool {
+	return errors.Is(err, ErrHalted) || !d.synced && isPermanent(err) || retrier.GiveUp(err, d.timings.now())
 }
 
 // retry repeats a few requests until they succeed, fail for good, or have failed for the timeout.
 func (d *Drainer) retry(ctx context.Context, try func() error) error {
 	t := tracker{report: d.options.Progress, deadline: time.Now().Add(d.options.Timeout)}
+	var retrier kube.Retrier
 	for failures := 0; ctx.Err() == nil; failures++ {
 		err := try()
-		if err == nil || d.hopeless(err) {
+		if err == nil || d.giveUp(&retrier, err) {
 			return err
 		}
 		if ctx.Err() != nil {
 			break
 		}
-		var w waiting
-		w.add(causeRequestFailed, err.Error())
-		if t.publish(0, 0, w); !time.Now().Before(t.deadline) {
+		if t.publish(0, 0, waiting{causeRequestFailed: {err.Error()}}); !time.Now().Before(t.deadline) {
 			return &StalledError{Waiting: t.last.Waiting, After: d.options.Timeout}
 		}
 		_ = delay.For(ctx, min(d.timings.backoff(failures), time.Until(t.deadline)))
 	}
 	return context.Cause(ctx)
+}
+
+// broadcast wakes every wait that is under way. A channel holds one token, however many things have happened.
+type broadcast struct {
+	mu       sync.Mutex
+	channels []chan struct{}
+}
+
+func (b *broadcast) subscribe() chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	changed := make(chan struct{}, 1)
+	b.channels = append(b.channels, changed)
+	return changed
+}
+
+func (b *broadcast) unsubscribe(changed chan struct{}) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.channels = slices.DeleteFunc(b.channels, func(c chan struct{}) bool { return c == changed })
+}
+
+func (b *broadcast) notify() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, changed := range b.channels {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
 }

@@ -4,35 +4,108 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/aksrotate/aksrotate/internal/cluster"
 )
 
-// What the drain writes on nodes.
+// What the drain writes on nodes, besides [cluster.DrainTaint] and [cluster.CordonAnnotation].
 const (
-	// TaintKey keeps new pods off nodes that are, or will be, drained.
-	TaintKey = "aksrotate.io/draining"
-	// CordonAnnotation marks a cordon as the drain's own, so that Release leaves other people's alone.
-	CordonAnnotation = "aksrotate.io/cordoned"
+	// closedAnnotation marks a node that is not being drained, but is closed for a moment so that a pod lands elsewhere.
+	closedAnnotation = "aksrotate.io/closed"
+	// putBackAnnotation is on the drained nodes during a put-back, and lists its workloads.
+	putBackAnnotation = "aksrotate.io/putting-back"
 
 	fieldManager = "aksrotate"
 )
 
+var ownAnnotations = []string{cluster.CordonAnnotation, closedAnnotation, putBackAnnotation}
+
 // Marked reports whether a node carries anything that [Drainer.Release] would remove.
 func Marked(node *corev1.Node) bool {
-	return node.Annotations[CordonAnnotation] != "" || slices.ContainsFunc(node.Spec.Taints, isOurs)
+	return slices.ContainsFunc(node.Spec.Taints, isOwnTaint) ||
+		slices.ContainsFunc(ownAnnotations, func(key string) bool { return node.Annotations[key] != "" })
 }
 
-func isOurs(taint corev1.Taint) bool { return taint.Key == TaintKey }
+func isOwnTaint(taint corev1.Taint) bool { return taint.Key == cluster.DrainTaint }
 
-func tainted(node *corev1.Node, effect corev1.TaintEffect) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return isOurs(t) && t.Effect == effect })
+func hasTaint(node *corev1.Node, effect corev1.TaintEffect) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return isOwnTaint(t) && t.Effect == effect })
+}
+
+func isCordonedByUs(node *corev1.Node) bool { return node.Annotations[cluster.CordonAnnotation] != "" }
+
+func isClosedBriefly(node *corev1.Node) bool { return node.Annotations[closedAnnotation] != "" }
+
+// isBeingDrained goes by the node's marks alone.
+func isBeingDrained(node *corev1.Node) bool {
+	return !isClosedBriefly(node) &&
+		(hasTaint(node, corev1.TaintEffectNoSchedule) || isCordonedByUs(node) || node.Annotations[putBackAnnotation] != "")
+}
+
+// nodeEdit changes the taints, the cordon or our annotations on a copy of a node. Repeating it changes nothing.
+type nodeEdit func(*corev1.Node)
+
+func addTaints(effects ...corev1.TaintEffect) nodeEdit {
+	return func(node *corev1.Node) {
+		for _, effect := range effects {
+			if !hasTaint(node, effect) {
+				node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: cluster.DrainTaint, Effect: effect})
+			}
+		}
+	}
+}
+
+func removeTaints(node *corev1.Node) {
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isOwnTaint)
+}
+
+// cordon leaves someone else's cordon as theirs.
+func cordon(node *corev1.Node) {
+	if !node.Spec.Unschedulable {
+		node.Spec.Unschedulable, node.Annotations[cluster.CordonAnnotation] = true, "true"
+	}
+}
+
+func uncordon(node *corev1.Node) {
+	node.Spec.Unschedulable = node.Spec.Unschedulable && !isCordonedByUs(node)
+	delete(node.Annotations, cluster.CordonAnnotation)
+}
+
+func closeForDrain(cordonOnly bool) nodeEdit {
+	if cordonOnly {
+		return cordon
+	}
+	// The second effect also turns away pods that tolerate every NoSchedule taint.
+	return addTaints(corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule)
+}
+
+func closeBriefly(cordonOnly bool) nodeEdit {
+	return func(node *corev1.Node) {
+		node.Annotations[closedAnnotation] = "true"
+		closeForDrain(cordonOnly)(node)
+	}
+}
+
+// reopen takes back closeBriefly.
+func reopen(node *corev1.Node) {
+	if isClosedBriefly(node) {
+		removeMarks(node)
+	}
+}
+
+func removeMarks(node *corev1.Node) {
+	removeTaints(node)
+	uncordon(node)
+	delete(node.Annotations, closedAnnotation)
+	delete(node.Annotations, putBackAnnotation)
 }
 
 // nodePatch is a JSON merge patch. It replaces the whole list of taints, so it names the version
@@ -48,69 +121,66 @@ type nodePatch struct {
 	} `json:"spec"`
 }
 
-// taintPatch adds the effects that the node lacks. It is nil if there are none.
-func taintPatch(node *corev1.Node, effects ...corev1.TaintEffect) *nodePatch {
-	taints := slices.Clip(node.Spec.Taints)
-	for _, effect := range effects {
-		if !tainted(node, effect) {
-			taints = append(taints, corev1.Taint{Key: TaintKey, Effect: effect})
+// nodeRequest returns the patch that makes an edit, if the node does not show it yet.
+func nodeRequest(node *corev1.Node, edit nodeEdit) (r request, needed bool) {
+	edited := &corev1.Node{Spec: corev1.NodeSpec{Taints: slices.Clone(node.Spec.Taints), Unschedulable: node.Spec.Unschedulable}}
+	edited.Annotations = map[string]string{}
+	maps.Copy(edited.Annotations, node.Annotations)
+	edit(edited)
+
+	var patch nodePatch
+	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = node.ResourceVersion, map[string]*string{}
+	for _, key := range ownAnnotations {
+		switch value := edited.Annotations[key]; value {
+		case node.Annotations[key]:
+		case "":
+			patch.Metadata.Annotations[key] = nil
+		default:
+			patch.Metadata.Annotations[key] = &value
 		}
 	}
-	if len(taints) == len(node.Spec.Taints) {
+	if edited.Spec.Unschedulable != node.Spec.Unschedulable {
+		patch.Spec.Unschedulable = &edited.Spec.Unschedulable
+	}
+	r = request{verb: verbMark, object: node, send: patch.sender(node.Name)}
+	if !slices.Equal(edited.Spec.Taints, node.Spec.Taints) {
+		patch.Spec.Taints, r.verb = &edited.Spec.Taints, verbTaint
+	}
+	return r, len(patch.Metadata.Annotations) > 0 || patch.Spec.Unschedulable != nil || patch.Spec.Taints != nil
+}
+
+func (patch *nodePatch) sender(node string) func(context.Context, kubernetes.Interface) error {
+	return func(ctx context.Context, client kubernetes.Interface) error {
+		body, err := json.Marshal(patch)
+		if err == nil {
+			_, err = client.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, body, metav1.PatchOptions{FieldManager: fieldManager})
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("patch node %s: %w", node, err)
+		}
 		return nil
 	}
-	patch := &nodePatch{}
-	patch.Spec.Taints = &taints
-	return patch
 }
 
-func cordonPatch() *nodePatch {
-	patch := &nodePatch{}
-	patch.Metadata.Annotations = map[string]*string{CordonAnnotation: ptr.To("true")}
-	patch.Spec.Unschedulable = ptr.To(true)
-	return patch
-}
-
-func releasePatch(node *corev1.Node) *nodePatch {
-	patch := &nodePatch{}
-	patch.Spec.Taints = ptr.To(slices.DeleteFunc(slices.Clone(node.Spec.Taints), isOurs))
-	if node.Annotations[CordonAnnotation] != "" {
-		patch.Metadata.Annotations = map[string]*string{CordonAnnotation: nil}
-		patch.Spec.Unschedulable = ptr.To(false)
+// nodeRequests returns the patches that some nodes need.
+func nodeRequests(nodes []*corev1.Node, edit nodeEdit) []request {
+	var requests []request
+	for _, node := range nodes {
+		if r, needed := nodeRequest(node, edit); needed {
+			requests = append(requests, r)
+		}
 	}
-	return patch
+	return requests
 }
 
-func (d *Drainer) patchNode(ctx context.Context, node *corev1.Node, patch *nodePatch) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	patch.Metadata.ResourceVersion = node.ResourceVersion
-	body, err := json.Marshal(patch)
-	if err == nil {
-		_, err = d.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: fieldManager})
-	}
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("patch node %s: %w", node.Name, err)
-	}
-	return nil
-}
-
-// Release removes the drain's taints, annotations and cordons from a set of nodes.
-// It goes by what the nodes record, so any process can call it.
+// Release removes the drain's taints, annotations and cordons from a set of nodes, and takes back the unfinished
+// moves of their pods. It also reopens any other node that a killed drain left closed.
+// It goes by what the cluster records, so any process can call it.
 func (d *Drainer) Release(ctx context.Context, set NodeSet) error {
-	return d.retry(ctx, func() error {
-		// The watch may not have delivered the last marks yet.
-		objects, err := d.read(ctx, nodesResource)
-		if err != nil {
-			return err
-		}
-		var patches errgroup.Group
-		patches.SetLimit(maxRequests)
-		for _, node := range selectNodes(objects.Nodes, set) {
-			if Marked(node) {
-				patches.Go(func() error { return d.patchNode(ctx, node, releasePatch(node)) })
-			}
-		}
-		return patches.Wait()
+	return d.apply(ctx, func(v *view) []request {
+		others := NodeSet(func(node *corev1.Node) bool { return !set.has(node) })
+		return slices.Concat(
+			nodeRequests(set.of(v.objects.Nodes), removeMarks), nodeRequests(others.of(v.objects.Nodes), reopen), undoSurges(v, set, false),
+		)
 	})
 }

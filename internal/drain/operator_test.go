@@ -65,13 +65,13 @@ func (r *rig) denyEvictions(probe string) {
 }
 
 // Reported in Azure/AKS#4720.
-func TestOperatorMovesThePodWhoseEvictionItRefuses(t *testing.T) {
+func TestClusterOperatorMovesThePodWhoseEvictionItRefuses(t *testing.T) {
 	broker := func(i int) *corev1.Pod {
 		return ownedBy("Kafka", "events", Pod(shop, fmt.Sprintf("broker-%d", i), Label(AppLabel, "broker")))
 	}
 	for cause, refuse := range map[string]func(*rig){
-		"the operator will move it":      func(r *rig) { r.denyEvictions("broker-0") },
-		"refused by a disruption budget": func(r *rig) { r.Deploy(ownedBy("Kafka", "events", MinAvailable(shop, "broker", "2"))) },
+		"the operator will move it": func(r *rig) { r.denyEvictions("broker-0") },
+		"refused by a PDB":          func(r *rig) { r.Deploy(ownedBy("Kafka", "events", MinAvailable(shop, "broker", "2"))) },
 	} {
 		t.Run(cause, func(t *testing.T) {
 			r := newRig(t, 2)
@@ -102,7 +102,7 @@ func TestOperatorMovesThePodWhoseEvictionItRefuses(t *testing.T) {
 }
 
 // Reported in cloudnative-pg/cloudnative-pg#10103.
-func TestPrimaryFailsOverOnCordonAfterItsReplicasHaveMoved(t *testing.T) {
+func TestClusterPrimaryFailsOverOnCordonAfterItsReplicasHaveMoved(t *testing.T) {
 	r := newRig(t, 3)
 	member := func(i int, role string) *corev1.Pod {
 		return ownedBy("Cluster", "pg", Pod(shop, fmt.Sprintf("pg-%d", i), Label(AppLabel, role)))
@@ -135,17 +135,18 @@ func TestPrimaryFailsOverOnCordonAfterItsReplicasHaveMoved(t *testing.T) {
 }
 
 // Reported in longhorn/longhorn#5549.
-func TestPerNodeBudgetIsWaitedOutAndLocalVolumeBlocks(t *testing.T) {
+func TestClusterPerNodePDBIsWaitedOutAndLocalVolumeBlocks(t *testing.T) {
 	r := newRig(t, 1)
 	manager := ownedBy("StorageNode", "a", onNode(r.old[0], Pod(shop, "manager")))
 	manager.Spec.RestartPolicy = corev1.RestartPolicyNever
 	volume, claim := LocalVolume(shop, "scratch", r.old[0])
 	r.Deploy(manager, MinAvailable(shop, "manager", "1"), volume, claim, StatefulSet(shop, "local", 1, Claim("scratch")))
 	r.grow(1)
+	r.promiseDown("StorageNode", "a")
 	soonGivesUpOnAReplacement := func(d *Drainer) { d.timings.replace = 200 * time.Millisecond }
 
 	run := r.start(soonGivesUpOnAReplacement)
-	run.await("refused by a disruption budget", "shop/manager")
+	run.await("refused by a PDB", "shop/manager")
 	run.await("volume shop-scratch lives on its node", "shop/local-0")
 	r.must(r.Client.PolicyV1().PodDisruptionBudgets(shop).Delete(t.Context(), "manager", metav1.DeleteOptions{}))
 	r.awaitGone("manager")
@@ -160,7 +161,7 @@ func TestPerNodeBudgetIsWaitedOutAndLocalVolumeBlocks(t *testing.T) {
 }
 
 // Reported in elastic/cloud-on-k8s#2936.
-func TestBudgetThatStaysShutAlthoughAllAreReady(t *testing.T) {
+func TestClusterPDBThatStaysShutAlthoughAllAreReady(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(ownedBy("Search", "logs", StatefulSet(shop, "search", 3)), ownedBy("Search", "logs", MinAvailable(shop, "search", "2")))
 	r.grow(1)
@@ -168,17 +169,17 @@ func TestBudgetThatStaysShutAlthoughAllAreReady(t *testing.T) {
 
 	run := r.start()
 	run.await("replacement is not Ready", "shop/search-0")
-	r.patchBudget("search", `{"spec":{"minAvailable":3}}`)
+	r.patchPDB("search", `{"spec":{"minAvailable":3}}`)
 	mend()
-	run.await("refused by a disruption budget", "shop/search-1")
+	run.await("refused by a PDB", "shop/search-1")
 	run.kill()
 	r.stall("search")
 	if got := r.evicted(); len(got) != 1 {
-		t.Errorf("evicted %v through a shut budget", got)
+		t.Errorf("evicted %v through a shut PDB", got)
 	}
 
 	run = r.start()
-	r.patchBudget("search", `{"spec":{"minAvailable":2}}`)
+	r.patchPDB("search", `{"spec":{"minAvailable":2}}`)
 	run.finish()
 	if lowest := r.report().Workloads["shop/search"].LowestAvailable; lowest != 2 {
 		t.Errorf("%d were Ready at the lowest", lowest)
@@ -186,7 +187,7 @@ func TestBudgetThatStaysShutAlthoughAllAreReady(t *testing.T) {
 }
 
 // Reported in actions/actions-runner-controller#4618.
-func TestWorkThatCannotRestart(t *testing.T) {
+func TestClusterWorkThatCannotRestart(t *testing.T) {
 	r := newRig(t, 1)
 	runner := ownedBy("EphemeralRunner", "r1", Pod(shop, "runner", Annotation("karpenter.sh/do-not-disrupt", "true")))
 	r.Deploy(runner, Pod(shop, "bare"))
@@ -204,7 +205,7 @@ func TestWorkThatCannotRestart(t *testing.T) {
 	r.options.Rules = workload.Rules{
 		WaitFor: []labels.Selector{labels.SelectorFromSet(labels.Set{AppLabel: "runner"})}, Accepted: accepting(workload.FindingUnmanagedPod),
 	}
-	r.move.Baseline = nil
+	r.spec.Baseline = nil
 	run = r.start()
 	run.await("left to finish", "--wait-for", "shop/runner")
 	r.Eventually("the node is cordoned", func() bool { return len(r.cordoned()) == 1 })

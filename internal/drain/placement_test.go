@@ -19,13 +19,13 @@ import (
 func (r *rig) removeEmptied() (removed *[]string) {
 	removed = new([]string)
 	checker := r.open()
-	move := r.move
-	r.move.RemoveEmptied = func(ctx context.Context, nodes []string) error {
+	spec := r.spec
+	r.spec.RemoveEmptied = func(ctx context.Context, nodes []string) error {
 		if len(*removed)+len(nodes) == len(r.old) {
 			return fmt.Errorf("last machine: %w", ErrCannotRemove)
 		}
-		move.From = named(nodes...)
-		if err := checker.Confirm(ctx, move); err != nil {
+		spec.From = named(nodes...)
+		if err := checker.Confirm(ctx, spec); err != nil {
 			return err
 		}
 		for _, node := range nodes {
@@ -40,7 +40,7 @@ func (r *rig) removeEmptied() (removed *[]string) {
 }
 
 // Reported in kubernetes/kubernetes#106127.
-func TestHardSpreadHasEmptiedNodesRemovedEarly(t *testing.T) {
+func TestClusterHardSpreadHasEmptiedNodesRemovedEarly(t *testing.T) {
 	for _, nodes := range []int{2, 3} {
 		t.Run(fmt.Sprintf("%d replicas on %d nodes", 2*nodes, nodes), func(t *testing.T) {
 			r := newRig(t, nodes)
@@ -56,14 +56,14 @@ func TestHardSpreadHasEmptiedNodesRemovedEarly(t *testing.T) {
 				t.Errorf("removed %v with warnings %q, want all but the last node", *removed, result.Warnings)
 			}
 			r.must(r.Kubelet.RemoveNode(t.Context(), r.old[nodes-1]))
-			r.must(run.drainer.AwaitWorkloads(t.Context(), r.move.Baseline))
+			r.must(run.drainer.AwaitWorkloads(t.Context(), r.spec.Baseline))
 			r.expectSmooth(map[string]int{"web": 2*nodes - 1, "api": 2*nodes - 1, "plain": 2})
 		})
 	}
 }
 
 // Of five pods on two nodes, the fourth to move has nowhere to go until the fifth has gone too.
-func TestHardSpreadThatNoOrderSatisfiesStallsWithTheFix(t *testing.T) {
+func TestClusterHardSpreadThatNoOrderSatisfiesStallsWithTheFix(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(Deployment(shop, "web", 5, HardSpread(corev1.LabelHostname)), MaxUnavailable(shop, "web", "1"))
 	r.grow(1)
@@ -75,11 +75,12 @@ func TestHardSpreadThatNoOrderSatisfiesStallsWithTheFix(t *testing.T) {
 	r.stall("nodeTaintsPolicy: Honor")
 }
 
-func TestHardAntiAffinityNeedsNoEarlyRemoval(t *testing.T) {
+func TestClusterHardAntiAffinityNeedsNoEarlyRemoval(t *testing.T) {
 	r := newRig(t, 3)
 	apart := HardAntiAffinity(corev1.LabelHostname)
 	r.Deploy(Deployment(shop, "web", 3, apart), StatefulSet(shop, "db", 3, apart), Deployment(shop, "one", 1, HardAntiAffinity(corev1.LabelTopologyZone)))
 	r.grow(3)
+	r.promiseDown(workload.KindDeployment, "one")
 	removed := r.removeEmptied()
 
 	// The singleton repels its own second copy from the only zone, so a restart would never finish.
@@ -91,7 +92,7 @@ func TestHardAntiAffinityNeedsNoEarlyRemoval(t *testing.T) {
 	}
 }
 
-func TestLackOfRoomIsNotMistakenForSpread(t *testing.T) {
+func TestClusterLackOfRoomIsNotMistakenForSpread(t *testing.T) {
 	r := newRig(t, 2)
 	r.Deploy(Deployment(shop, "big", 2, Requests("3", "1Gi"), HardSpread(corev1.LabelHostname)))
 	r.grow(1)
@@ -108,7 +109,7 @@ func TestLackOfRoomIsNotMistakenForSpread(t *testing.T) {
 }
 
 // Reported in cilium/tetragon#3484.
-func TestPodThatKeepsReturning(t *testing.T) {
+func TestClusterPodThatKeepsReturning(t *testing.T) {
 	returning := []Tweak{TolerateAll(), func(template *corev1.PodTemplateSpec) {
 		template.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
 			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 100, Preference: corev1.NodeSelectorTerm{
@@ -121,6 +122,7 @@ func TestPodThatKeepsReturning(t *testing.T) {
 		r := newRig(t, 1)
 		r.Deploy(Deployment(shop, "addon", 1, append(returning, Label("kubernetes.azure.com/managedby", "aks"))...), Deployment(shop, "web", 2))
 		r.grow(1)
+		r.promiseDown(workload.KindDeployment, "addon")
 
 		result := r.start().finish()
 		got := r.evicted()
@@ -144,7 +146,7 @@ func TestPodThatKeepsReturning(t *testing.T) {
 			t.Errorf("got %+v and outages %v", run.result, outages)
 		}
 
-		r.options.Rules.Accepted = accepting(workload.FindingToleratesAll)
+		r.options.Rules.Accepted = accepting(workload.FindingToleratesAll + "=shop/agent")
 		if result := r.start().finish(); !hasLine(result.Warnings, "goes down", "shop/agent") {
 			t.Errorf("got warnings %q", result.Warnings)
 		}
@@ -152,7 +154,7 @@ func TestPodThatKeepsReturning(t *testing.T) {
 }
 
 // Reported in NVIDIA/gpu-operator#1577.
-func TestNewNodesCountOnlyWithTheirDaemonsAndGPUs(t *testing.T) {
+func TestClusterNewNodesCountOnlyWithTheirDaemonsAndGPUs(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(DaemonSet(shop, "driver"))
 	r.Apply(DaemonSet(shop, "broken", NeverReady()), DaemonSet(shop, "elsewhere", NodeSelector("agentpool", "none")))

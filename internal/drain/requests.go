@@ -3,94 +3,95 @@ package drain
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 
-	"github.com/aksrotate/aksrotate/internal/workload"
+	"github.com/aksrotate/aksrotate/internal/kube"
 )
-
-// maxRequests bounds the writes under way, so that a first wave of evictions does not swamp the API server.
-const maxRequests = 16
-
-const causeThrottled = "the API server is throttling requests"
-
-type verb int
 
 const (
-	verbEvict verb = iota
-	verbRestart
-	verbMark
+	// maxRequests bounds the writes under way, so that a first wave of evictions does not swamp the API server.
+	maxRequests = 16
+	// dryRunLasts is how long the answer to a dry run is relied on.
+	dryRunLasts = 10 * time.Second
+
+	causeThrottled = "the API server is throttling requests"
 )
 
-// request is one write: pod for an eviction, pod and deployment for a restart, node and patch for a mark.
+// verb says what a request is for.
+type verb string
+
+const (
+	verbEvict    verb = "evict"
+	verbRestart  verb = "restart"
+	verbWithdraw verb = "withdraw restart"
+	verbDryRun   verb = "dry run"
+	// verbTaint is a patch of a node that changes its taints, and verbMark any other.
+	verbTaint verb = "taint"
+	verbMark  verb = "mark"
+)
+
+// request is one write about a pod or a node.
 type request struct {
-	verb       verb
-	pod        *corev1.Pod
-	deployment *appsv1.Deployment
-	node       *corev1.Node
-	patch      *nodePatch
-	attempt    *attempt
+	verb   verb
+	object metav1.Object
+	// send wraps any error once, with the action and the object.
+	send    func(context.Context, kubernetes.Interface) error
+	attempt *attempt
 }
 
-func (r request) uid() types.UID {
-	if r.verb == verbMark {
-		return r.node.UID
-	}
-	return r.pod.UID
-}
-
-func (d *Drainer) perform(ctx context.Context, r request) error {
-	switch r.verb {
-	case verbMark:
-		return d.patchNode(ctx, r.node, r.patch)
-	case verbRestart:
-		return d.restart(ctx, r.deployment, r.pod)
-	default:
-		return d.evict(ctx, r.pod)
-	}
-}
-
-// evict pins the UID, since a StatefulSet's replacement has the same name.
-func (d *Drainer) evict(ctx context.Context, pod *corev1.Pod) error {
+func (d *Drainer) send(ctx context.Context, r request) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	eviction := &policyv1.Eviction{
-		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
-	}
-	if !workload.Serving(pod) {
-		// It may go only because it is unready. Had it just turned Ready, its owner might be stopping the pod that it succeeds.
-		eviction.DeleteOptions.Preconditions.ResourceVersion = &pod.ResourceVersion
-	}
-	// Left to itself, client-go would repeat a refused eviction later, when it may no longer be safe.
-	err := d.client.CoreV1().RESTClient().Post().MaxRetries(0).
-		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").Body(eviction).Do(ctx).Error()
-	if err != nil {
-		return fmt.Errorf("evict pod %s: %w", nameOf(pod), err)
-	}
-	return nil
+	return r.send(ctx, d.client)
 }
 
-// restart names the version that was judged safe to restart.
-func (d *Drainer) restart(ctx context.Context, deployment *appsv1.Deployment, pod *corev1.Pod) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`,
-		deployment.ResourceVersion, workload.RestartAnnotation, pod.UID)
-	_, err := d.client.AppsV1().Deployments(deployment.Namespace).
-		Patch(ctx, deployment.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
-	if err != nil {
-		return fmt.Errorf("restart deployment %s: %w", nameOf(deployment), err)
+// sendAll sends every request, and returns the first error.
+func (d *Drainer) sendAll(ctx context.Context, requests []request) error {
+	var group errgroup.Group
+	group.SetLimit(maxRequests)
+	for _, r := range requests {
+		group.Go(func() error { return d.send(ctx, r) })
 	}
-	return nil
+	return group.Wait()
+}
+
+// apply sends the requests that a fresh read calls for, and starts again if one fails.
+// The watches would not do, as they may not show the last writes yet.
+func (d *Drainer) apply(ctx context.Context, needed func(*view) []request) error {
+	return d.retry(ctx, func() error {
+		v, err := d.freshView(ctx)
+		if err != nil {
+			return err
+		}
+		return d.sendAll(ctx, needed(v))
+	})
+}
+
+// requestDryRun asks whether the API server would admit the pod's replacement. It asks about no more pods at once than
+// may go down at once, since the answers for the others would expire before their turn.
+func (p *pass) requestDryRun(pod *corev1.Pod) {
+	s, underWay := p.status, 0
+	for _, a := range s.expect.dryRuns {
+		if !a.succeeded() && a.failure == nil {
+			underWay++
+		}
+	}
+	if underWay >= s.options.MaxDown || !p.mayRequest() {
+		return
+	}
+	a := &attempt{verb: verbDryRun}
+	p.record(s.expect.dryRuns, request{verb: verbDryRun, object: pod, send: func(ctx context.Context, client kubernetes.Interface) (err error) {
+		a.admission, err = kube.DryRunReplacement(ctx, client, pod)
+		return err
+	}}, a)
 }
 
 type failureKind int
@@ -98,7 +99,7 @@ type failureKind int
 const (
 	// transient is anything that may pass, such as a restarting server. The write may have been applied.
 	transient failureKind = iota
-	refusedByBudget
+	refusedByPDB
 	refusedByAdmission
 	throttled
 	// outdated means that the object changed or vanished, which a watch is about to show.
@@ -113,20 +114,20 @@ type failure struct {
 	retryAfter time.Duration
 }
 
-func (f *failure) refusal() bool { return f.kind == refusedByBudget || f.kind == refusedByAdmission }
+func (f *failure) isRefusal() bool { return f.kind == refusedByPDB || f.kind == refusedByAdmission }
 
 // classify returns nil for an error that trying again cannot mend.
 func classify(err error) *failure {
+	denied := kube.DeniedByAdmission(err)
 	switch {
-	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause), apierrors.IsNotFound(err) && !deniedByAdmission(err),
-		apierrors.IsConflict(err) && !deniedByAdmission(err):
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause), !denied && (apierrors.IsNotFound(err) || apierrors.IsConflict(err)):
 		return &failure{kind: outdated, cause: "object changed during a request"}
-	// The budget's own refusals include a 403, while its count is negative or too many evictions are unconfirmed.
-	case apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause), mentionsBudget(err):
-		return &failure{kind: refusedByBudget, cause: "eviction was refused by a disruption budget"}
-	case final(err):
+	// A PDB's own refusals include a 403, while its count is negative or too many evictions are pending.
+	case apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause), mentionsPDB(err):
+		return &failure{kind: refusedByPDB, cause: "eviction was refused by a PDB"}
+	case isPermanent(err):
 		return nil
-	case deniedByAdmission(err):
+	case denied:
 		return &failure{kind: refusedByAdmission, cause: "request was denied (" + errors.Unwrap(err).Error() + ")"}
 	case apierrors.IsTooManyRequests(err):
 		seconds, _ := apierrors.SuggestsClientDelay(err)
@@ -136,7 +137,7 @@ func classify(err error) *failure {
 	}
 }
 
-func mentionsBudget(err error) bool {
+func mentionsPDB(err error) bool {
 	var status apierrors.APIStatus
 	return errors.As(err, &status) && status.Status().Details != nil && strings.EqualFold(status.Status().Details.Kind, "poddisruptionbudget")
 }

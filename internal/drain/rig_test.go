@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/workload"
 	"github.com/aksrotate/aksrotate/test/sandbox"
 	"github.com/aksrotate/aksrotate/test/sandbox/controlplane"
 	"github.com/aksrotate/aksrotate/test/sandbox/observer"
@@ -22,9 +23,9 @@ import (
 
 const (
 	shop = "shop"
-	// patience is for waits that should end, and impatience for those that a test wants to see expire.
-	patience   = 2 * time.Minute
-	impatience = 400 * time.Millisecond
+	// longTimeout is for waits that should end, and shortTimeout for those that a test wants to see expire.
+	longTimeout  = 2 * time.Minute
+	shortTimeout = 400 * time.Millisecond
 )
 
 func TestMain(m *testing.M) { sandbox.Main(m) }
@@ -37,8 +38,11 @@ func named(names ...string) NodeSet {
 	return func(node *corev1.Node) bool { return slices.Contains(names, node.Name) }
 }
 
-func accepting(ids ...string) func(id, namespace, name string) bool {
-	return func(id, _, _ string) bool { return slices.Contains(ids, id) }
+// accepting takes values of --allow.
+func accepting(values ...string) func(id, namespace, name string) bool {
+	return func(id, namespace, name string) bool {
+		return slices.Contains(values, id) || slices.Contains(values, id+"="+strings.TrimPrefix(namespace+"/"+name, "/"))
+	}
 }
 
 // rig is a real control plane with a pool "old" to be drained into a pool "new".
@@ -47,7 +51,7 @@ type rig struct {
 	t       *testing.T
 	old     []string
 	options Options
-	move    Move
+	spec    Spec
 	report  func() observer.Report
 
 	mu      sync.Mutex
@@ -60,7 +64,7 @@ func newRig(t *testing.T, oldNodes int) *rig {
 	k := sandbox.NewKube(t, sandbox.KubeOptions{StartDelay: 150 * time.Millisecond, StopDelay: 50 * time.Millisecond})
 	return &rig{
 		Kube: k, t: t, old: k.AddNodes("old", "eastus-1", oldNodes),
-		options: Options{Timeout: patience}, move: Move{From: inPool("old"), To: inPool("new")},
+		options: Options{Timeout: longTimeout, Promises: workload.Promises{}}, spec: Spec{From: inPool("old"), To: inPool("new")},
 	}
 }
 
@@ -69,6 +73,17 @@ func (r *rig) grow(nodes int) {
 	r.t.Helper()
 	r.AddNodes("new", "eastus-1", nodes)
 	r.report = r.Observe(r.old...)
+}
+
+// promiseDown has the plan announce downtime for some workloads of one replica.
+func (r *rig) promiseDown(kind string, names ...string) {
+	for _, name := range names {
+		r.options.Promises[key(kind, name)] = workload.Promise{Ready: 1, Down: true}
+	}
+}
+
+func key(kind, name string) workload.Key {
+	return workload.Key{Kind: kind, Namespace: shop, Name: name}
 }
 
 func (r *rig) must(err error) {
@@ -93,8 +108,8 @@ func (r *rig) open() *Drainer {
 	r.t.Cleanup(d.Close)
 	d.timings.firstRetry, d.timings.lastRetry = 50*time.Millisecond, 400*time.Millisecond
 	d.timings.settle = 300 * time.Millisecond
-	if r.move.Baseline == nil {
-		r.move.Baseline = d.Baseline(r.move.From)
+	if r.spec.Baseline == nil {
+		r.spec.Baseline = d.Baseline(r.spec.From)
 	}
 	return d
 }
@@ -117,10 +132,10 @@ func (r *rig) start(adjust ...func(*Drainer)) *running {
 	}
 	ctx, cancel := context.WithCancel(r.t.Context())
 	run.cancel = cancel
-	go func(move Move) {
+	go func(spec Spec) {
 		defer close(run.ended)
-		run.result, run.err = run.drainer.Drain(ctx, move)
-	}(r.move)
+		run.result, run.err = run.drainer.Drain(ctx, spec)
+	}(r.spec)
 	r.t.Cleanup(func() { <-run.ended })
 	return run
 }
@@ -130,7 +145,7 @@ func (run *running) finish() Result {
 	run.t.Helper()
 	<-run.ended
 	run.must(run.err)
-	run.must(run.drainer.Confirm(run.t.Context(), run.move))
+	run.must(run.drainer.Confirm(run.t.Context(), run.spec))
 	return run.result
 }
 
@@ -180,14 +195,14 @@ func hasLine(lines []string, parts ...string) bool {
 // stall runs a new drain that cannot progress, and expects it to give up naming the cause.
 func (r *rig) stall(parts ...string) (canary bool) {
 	r.t.Helper()
-	run := r.start(func(d *Drainer) { d.options.Timeout = impatience })
+	run := r.start(func(d *Drainer) { d.options.Timeout = shortTimeout })
 	<-run.ended
 	var stalled *StalledError
 	if !errors.As(run.err, &stalled) || !hasLine(stalled.Waiting, parts...) {
 		r.t.Fatalf("got %v, want a stall on %q", run.err, parts)
 	}
 	var notEmpty *NotEmptyError
-	if err := run.drainer.Confirm(r.t.Context(), r.move); !errors.As(err, &notEmpty) {
+	if err := run.drainer.Confirm(r.t.Context(), r.spec); !errors.As(err, &notEmpty) {
 		r.t.Fatalf("Confirm after a stall returned %v", err)
 	}
 	return stalled.Canary
@@ -208,12 +223,12 @@ func (r *rig) evicted() []string {
 	return names
 }
 
-// expectSmooth expects no outage, no broken budget, and for each named workload its lowest Ready count.
+// expectSmooth expects no outage, no broken PDB, and for each named workload its lowest Ready count.
 func (r *rig) expectSmooth(lowest map[string]int) observer.Report {
 	r.t.Helper()
 	report := r.report()
 	if len(report.Outages())+len(report.BrokenPDBs()) > 0 {
-		r.t.Errorf("outages %v, broken budgets %v", report.Outages(), report.BrokenPDBs())
+		r.t.Errorf("outages %v, broken PDBs %v", report.Outages(), report.BrokenPDBs())
 	}
 	for name, want := range lowest {
 		if got := report.Workloads[shop+"/"+name]; got.LowestAvailable < want || got.MovedAgain > 0 {
@@ -235,7 +250,7 @@ func (r *rig) patchNode(name, patch string) {
 	r.must(err)
 }
 
-func (r *rig) patchBudget(name, patch string) {
+func (r *rig) patchPDB(name, patch string) {
 	r.t.Helper()
 	_, err := r.Client.PolicyV1().PodDisruptionBudgets(shop).Patch(r.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	r.must(err)

@@ -50,8 +50,8 @@ type drainer interface {
 	Baseline(drain.NodeSet) drain.Baseline
 	AwaitNodes(context.Context, drain.Arrival) error
 	AwaitWorkloads(context.Context, drain.Baseline) error
-	Drain(context.Context, drain.Move) (drain.Result, error)
-	Confirm(context.Context, drain.Move) error
+	Drain(context.Context, ...drain.Spec) (drain.Result, error)
+	Confirm(context.Context, drain.Spec) error
 	Release(context.Context, drain.NodeSet) error
 	Close()
 }

@@ -150,5 +150,5 @@ func (x *executor) confirm(ctx context.Context, d draining, losesSystemPool bool
 		}
 	}
 	d.Baseline = x.record().Drains[d.step.Pool].Ready
-	return x.drainer.Confirm(ctx, d.Move)
+	return x.drainer.Confirm(ctx, d.Spec)
 }

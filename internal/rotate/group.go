@@ -8,7 +8,7 @@ import (
 
 // drainRequest is one step's wish to drain.
 type drainRequest struct {
-	move  drain.Move
+	move  drain.Spec
 	reply chan drainReply
 }
 
@@ -55,7 +55,7 @@ func (x *executor) runGroup(ctx context.Context, group []int) []error {
 }
 
 // drainJointly is how a step drains: alone, or through runGroup.
-func (x *executor) drainJointly(ctx context.Context, move drain.Move) (drain.Result, error) {
+func (x *executor) drainJointly(ctx context.Context, move drain.Spec) (drain.Result, error) {
 	if x.drains == nil {
 		return x.drainer.Drain(ctx, move)
 	}

@@ -135,14 +135,14 @@ func (x *executor) candidates(machines []cluster.Machine) []plan.Candidate {
 
 // draining is a drain together with the step that it belongs to.
 type draining struct {
-	drain.Move
+	drain.Spec
 	step step
 	// machines names those that are deleted afterwards. It is empty when the whole pool is.
 	machines []string
 }
 
 func (x *executor) drainOf(s step, from drain.NodeSet, later ...string) draining {
-	move := drain.Move{From: from, MayGoDown: x.mayGoDown}
+	move := drain.Spec{From: from}
 	if later = append(later, s.Later...); len(later) > 0 {
 		move.Later = func(node *corev1.Node) bool { return !from(node) && inPools(later...)(node) }
 	}
@@ -154,7 +154,7 @@ func (x *executor) drainOf(s step, from drain.NodeSet, later ...string) draining
 			return x.rules.Accepts(workload.FindingPinnedToPool, namespace, name)
 		})
 	}
-	return draining{Move: move, step: s}
+	return draining{Spec: move, step: s}
 }
 
 func (x *executor) mayGoDown(key workload.Key) bool {
@@ -178,7 +178,7 @@ func (x *executor) drain(ctx context.Context, d draining) error {
 	}
 	d.Baseline = x.record().Drains[d.step.Pool].Ready
 	x.setActivity("Moving pods off pool " + d.step.Pool)
-	result, err := x.drainJointly(ctx, d.Move)
+	result, err := x.drainJointly(ctx, d.Spec)
 	x.addResult(result)
 	if err != nil {
 		return fmt.Errorf("drain pool %s: %w", d.step.Pool, err)

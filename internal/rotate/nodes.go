@@ -25,10 +25,23 @@ func (x *executor) watch(ctx context.Context) (err error) {
 		return nil
 	}
 	x.setActivity("Starting to watch the cluster")
+	record := x.record()
 	x.drainer, err = x.kube.openDrainer(ctx, drain.Options{
-		MaxInFlight: x.record().Settings.MaxInFlight, Timeout: x.timeout(), Rules: x.rules, Progress: x.reportDrain,
+		MaxInFlight: record.Settings.MaxInFlight, MaxDown: record.Settings.MaxDown,
+		Timeout: x.timeout(), PutBackAfter: record.Settings.PutBackAfter,
+		Rules: x.rules, Promises: record.Promises, StartedAt: record.StartedAt, FromFormat1: record.FromFormat1,
+		DowntimeFrom: record.UpdatedAt, CordonOnly: record.Plan.CordonOnly, ScalingUp: x.scalingUp, Progress: x.reportDrain,
 	})
 	return err
+}
+
+// scalingUp reports whether an autoscaled pool has more machines than Ready nodes. If Azure does not answer, it may have.
+func (x *executor) scalingUp(ctx context.Context) bool {
+	_, pools, err := x.reads.Cluster(ctx)
+	return err != nil || slices.ContainsFunc(pools, func(p pool.Pool) bool {
+		ready := x.drainer.Nodes(func(node *corev1.Node) bool { return cluster.PoolOf(node) == p.Name && cluster.NodeReady(node) })
+		return p.Autoscaled() && p.Count() > len(ready)
+	})
 }
 
 // unwatch may be called only while no other step is under way.
@@ -135,6 +148,13 @@ func (x *executor) awaitArrival(ctx context.Context, p pool.Pool, arrival drain.
 	if err := x.watch(ctx); err != nil {
 		return err
 	}
+	var replaced []string
+	for _, s := range x.record().Plan.Steps {
+		if s.To == p.Name {
+			replaced = append(replaced, s.Pool)
+		}
+	}
+	arrival.Replaces = inPools(replaced...)
 	x.setActivity("Waiting for Ready nodes in pool " + p.Name)
 	err := x.drainer.AwaitNodes(ctx, arrival)
 	if stalled, is := errors.AsType[*drain.StalledError](err); is && arrival.Count > 1 {

@@ -14,6 +14,9 @@ import (
 // Settings are stored in the journal and in a saved plan, except for the fields tagged "-".
 type Settings struct {
 	MaxInFlight int `json:"maxInFlight"`
+	MaxDown     int `json:"maxDown"`
+	// PutBackAfter is how long the replacement of a workload that is down may keep failing.
+	PutBackAfter time.Duration `json:"putBackAfterNanoseconds"`
 	// MoveTimeout bounds each wait in which nothing progresses.
 	MoveTimeout time.Duration `json:"moveTimeoutNanoseconds"`
 	Soak        time.Duration `json:"soakNanoseconds"`
@@ -74,6 +77,17 @@ var table = []setting{
 		Flag:  Flag{Name: "max-in-flight", Help: "move at most `N` pods at once"},
 		field: func(s *Settings) *int { return &s.MaxInFlight },
 		bind:  (*pflag.FlagSet).IntVar, byDefault: 100, clean: atLeast(1, "must be at least 1"),
+	},
+	row[int]{
+		Flag:  Flag{Name: "max-down", Help: "take at most `N` of the announced workloads down at once"},
+		field: func(s *Settings) *int { return &s.MaxDown },
+		bind:  (*pflag.FlagSet).IntVar, byDefault: 1, ifNotStored: 1, clean: atLeast(1, "must be at least 1"),
+	},
+	row[time.Duration]{
+		Flag:  Flag{Name: "put-back-after", Help: "put a workload that is down back on the old nodes once it has failed for this `TIME`"},
+		field: func(s *Settings) *time.Duration { return &s.PutBackAfter },
+		bind:  (*pflag.FlagSet).DurationVar, byDefault: 2 * time.Minute, ifNotStored: 2 * time.Minute,
+		clean: atLeast(time.Nanosecond, "must be above 0, as in 2m"),
 	},
 	row[time.Duration]{
 		Flag:  Flag{Name: "move-timeout", Help: "stop after this `TIME` without progress"},

@@ -6,5 +6,5 @@
 //
 // [NewIndex] groups pods into workloads and matches them to PDBs and
 // webhooks. [Index.Decide] says how one pod leaves its node, [Index.Forecast]
-// sums that up for a workload, and [NewRoom] says where a pod could land.
+// sums that up for a workload.
 package workload

@@ -29,6 +29,7 @@ func (x *Index) Forecast(leaves func(*corev1.Pod) bool, rules Rules, fits func(*
 		}
 		if len(forecast.Pods) > 0 {
 			x.addWorkloadRisks(&forecast, rules)
+			x.addReplicaSetRisk(&forecast)
 			forecasts = append(forecasts, forecast)
 		}
 	}

@@ -36,6 +36,7 @@ type Workload struct {
 	// Deployment is set for that kind only.
 	Deployment *appsv1.Deployment
 
+	statefulSet *appsv1.StatefulSet
 	annotations ownerAnnotations
 }
 
@@ -55,6 +56,7 @@ type Index struct {
 	diskUsers   map[attachedDisk][]*corev1.Pod
 	quotas      map[string]namespaceQuotas
 	surge       surgeIndex
+	services    serviceIndex
 }
 
 type objectName struct{ namespace, name string }
@@ -93,7 +95,7 @@ func NewIndex(objects *cluster.Objects) *Index {
 	x.addWebhooks(objects)
 	x.addDiskUsers()
 	x.addQuotas(objects)
-	x.surge = newSurgeIndex(objects)
+	x.surge, x.services = newSurgeIndex(objects), newServiceIndex(objects)
 	return x
 }
 
@@ -115,7 +117,7 @@ func (x *Index) addOwners(objects *cluster.Objects) {
 		w.Deployment, w.Stateless = deployment, true
 	}
 	for _, set := range objects.StatefulSets {
-		x.declare(Key{KindStatefulSet, set.Namespace, set.Name}, set, set.Spec.Replicas)
+		x.declare(Key{KindStatefulSet, set.Namespace, set.Name}, set, set.Spec.Replicas).statefulSet = set
 	}
 	for _, set := range objects.ReplicaSets {
 		key := Key{KindReplicaSet, set.Namespace, set.Name}

@@ -59,21 +59,3 @@ func surgesFirst(deployment *appsv1.Deployment) bool {
 	return scaled(intstr.ValueOrDefault(update.MaxUnavailable, quarter), 1, false) == 0 &&
 		scaled(intstr.ValueOrDefault(update.MaxSurge, quarter), 1, true) > 0
 }
-
-// Settling reports whether the workload's Deployment is replacing or removing pods of its own accord.
-// Evicting meanwhile could take the very pod that it means to keep.
-func (w *Workload) Settling() bool {
-	deployment := w.Deployment
-	if deployment == nil || deployment.Spec.Paused {
-		return false
-	}
-	stalled := slices.ContainsFunc(deployment.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
-		return c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse
-	})
-	return !stalled && (w.Ready-w.Detached > w.Desired || w.Desired <= 1 && rollingOut(deployment))
-}
-
-func rollingOut(deployment *appsv1.Deployment) bool {
-	return deployment.Status.ObservedGeneration < deployment.Generation ||
-		deployment.Status.UpdatedReplicas < deployment.Status.Replicas
-}

@@ -52,14 +52,15 @@ func (x *Index) attachedDisks(pod *corev1.Pod) []attachedDisk {
 		}
 	}
 	for _, volume := range x.VolumesOf(pod) {
-		if attachesToOneNode(volume) {
+		if AttachesToOneNode(volume) {
 			disks = append(disks, attachedDisk{volume.Name, pod.Spec.NodeName})
 		}
 	}
 	return disks
 }
 
-func attachesToOneNode(volume *corev1.PersistentVolume) bool {
+// AttachesToOneNode reports whether a volume is a disk that only one node at a time can have.
+func AttachesToOneNode(volume *corev1.PersistentVolume) bool {
 	spec := &volume.Spec
 	attachable := spec.AzureDisk != nil || spec.ISCSI != nil || spec.CSI != nil && !slices.Contains(fileShareDrivers, spec.CSI.Driver)
 	return attachable && !slices.Contains(spec.AccessModes, corev1.ReadWriteMany) && !slices.Contains(spec.AccessModes, corev1.ReadOnlyMany)

@@ -161,7 +161,7 @@ func TestADetachedPodStillBelongsToItsWorkload(t *testing.T) {
 	s := surgeSample(3, detachLast, func(s *sample) { *s.Deployments[0].Spec.Replicas = 2 })
 	x := NewIndex(&s.Objects)
 	w := x.Of(s.Pods[2])
-	if w.Key.Kind != KindDeployment || w.Ready != 3 || w.Detached != 1 || w.Settling() || x.ReplicaSetOf(s.Pods[2]) != s.ReplicaSets[0] {
-		t.Errorf("workload %+v, settling %v", w, w.Settling())
+	if w.Key.Kind != KindDeployment || w.Ready != 3 || w.Detached != 1 || w.RollingOut() || x.ReplicaSetOf(s.Pods[2]) != s.ReplicaSets[0] {
+		t.Errorf("workload %+v, rolling out %v", w, w.RollingOut())
 	}
 }

@@ -10,6 +10,8 @@ const (
 	FindingRollout = "rollout"
 	// FindingPreemption is about the victim's workload. A moved pod may preempt its pods.
 	FindingPreemption = "preemption"
+	// FindingNoRoom is about a workload. Its pod is evicted although its replacement fits no node yet.
+	FindingNoRoom = "no-room"
 	// FindingUnfinishedPod is about a workload whose pods were left to finish. They are evicted.
 	FindingUnfinishedPod = "unfinished-pod"
 	// FindingStuckVolume is about a PersistentVolume, which has no namespace. Its node is deleted with it still attached.

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -24,26 +25,37 @@ import (
 // scene is a cluster as the watches show it: a drained node "old" and a node "new". Nothing in it changes by itself.
 type scene struct {
 	cluster.Objects
-	memory      *memory
-	rules       workload.Rules
-	baseline    Baseline
-	maxInFlight int
-	now         time.Time
+	expect   *expectations
+	options  Options
+	baseline Baseline
+	now      time.Time
+	// admission is the answer to every dry run.
+	admission cluster.Admission
 }
 
 func newScene() *scene {
-	s := &scene{memory: newMemory(), baseline: Baseline{}, maxInFlight: DefaultMaxInFlight, now: time.Unix(1e9, 0)}
-	s.memory.canaryOver = true
-	for _, name := range []string{"old", "new"} {
-		s.Nodes = append(s.Nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)}})
+	s := &scene{
+		expect: newExpectations(1), options: Options{Promises: workload.Promises{}}.withDefaults(), baseline: Baseline{},
+		now: time.Unix(1e9, 0), admission: cluster.Admission{Result: cluster.Admitted},
 	}
-	s.Nodes[0].Spec = corev1.NodeSpec{Unschedulable: true, Taints: *taintPatch(s.Nodes[0], corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule).Spec.Taints}
+	s.expect.canaries[0].over = true
+	for _, name := range []string{"old", "new"} {
+		s.Nodes = append(s.Nodes, &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)},
+			Status: corev1.NodeStatus{
+				Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+				Allocatable: corev1.ResourceList{"cpu": resource.MustParse("4"), "memory": resource.MustParse("16Gi"), "pods": resource.MustParse("110")},
+			},
+		})
+	}
+	s.Nodes[0].Spec.Unschedulable = true
+	closeForDrain(false)(s.Nodes[0])
 	return s
 }
 
 // add has one letter for each replica: o and n are Ready on the old and the new node, O and N are not Ready there.
 func (s *scene) add(kind, name, pods string) {
-	replicas := int32(len(pods)) //nolint:gosec // A few letters.
+	replicas := int32(len(pods))
 	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: kind, Name: name, Controller: new(true)}
 	switch kind {
 	case workload.KindDeployment:
@@ -71,31 +83,43 @@ func (s *scene) add(kind, name, pods string) {
 
 func (s *scene) deployment(name, pods string) { s.add(workload.KindDeployment, name, pods) }
 
-func (s *scene) budget(name string, needed, allowed int32) *policyv1.PodDisruptionBudget {
-	budget := workloads.MinAvailable(shop, name, fmt.Sprint(needed))
-	budget.UID, budget.ResourceVersion = types.UID(name), "1"
-	budget.Status = policyv1.PodDisruptionBudgetStatus{
+func (s *scene) pdb(name string, needed, allowed int32) *policyv1.PodDisruptionBudget {
+	pdb := workloads.MinAvailable(shop, name, fmt.Sprint(needed))
+	pdb.UID, pdb.ResourceVersion = types.UID(name), "1"
+	pdb.Status = policyv1.PodDisruptionBudgetStatus{
 		DesiredHealthy: needed, DisruptionsAllowed: allowed, CurrentHealthy: needed + allowed, ExpectedPods: needed + allowed,
 	}
-	s.Budgets = append(s.Budgets, budget)
-	return budget
+	s.Budgets = append(s.Budgets, pdb)
+	return pdb
 }
 
-// pass makes one pass, takes all its requests to succeed, and names their pods.
-func (s *scene) pass() (pods string, p *pass) {
+func (s *scene) status() *drainStatus {
 	objects := s.Objects
 	objects.Pods = slices.Clone(objects.Pods)
-	p = &pass{maxInFlight: s.maxInFlight, survey: survey{
-		view: newView(&objects, s.now), memory: s.memory, rules: s.rules, timings: defaultTimings(),
-		move: &Move{From: named("old", "old2"), To: named("new"), Baseline: s.baseline},
-	}}
+	return &drainStatus{
+		view: newView(&objects, s.now), expect: s.expect, options: &s.options, timings: defaultTimings(),
+		specs: specs{{From: named("old", "old2"), To: named("new"), Baseline: s.baseline}},
+	}
+}
+
+// pass makes one pass, takes all its requests to succeed, and names their pods. After a dry run it makes another.
+func (s *scene) pass() (pods string, p *pass) {
+	p = newPass(s.status())
 	p.run()
-	s.memory.requests = 0
+	s.expect.requests = 0
 	var names []string
-	for _, r := range p.send {
-		if r.pod != nil {
-			names = append(names, r.pod.Name)
+	dryRun := false
+	for _, r := range p.decision.send {
+		r.attempt.succeededAt, r.attempt.admission = s.now, s.admission
+		if _, isPod := r.object.(*corev1.Pod); r.verb == verbDryRun {
+			dryRun = true
+		} else if isPod {
+			names = append(names, r.object.GetName())
 		}
+	}
+	if dryRun {
+		pods, p = s.pass()
+		names = append(names, strings.Fields(pods)...)
 	}
 	return strings.Join(names, " "), p
 }
@@ -106,29 +130,29 @@ func TestWhichPodsGoNow(t *testing.T) {
 		arrange func(*scene)
 		want    string
 	}{
-		"a quarter without a budget":    {func(s *scene) { s.deployment("web", "ooooooooo") }, "web-0 web-1"},
-		"at least one":                  {func(s *scene) { s.deployment("web", "oo") }, "web-0"},
-		"one of a StatefulSet":          {func(s *scene) { s.add(workload.KindStatefulSet, "db", "oooooooo") }, "db-0"},
-		"unready pods count":            {func(s *scene) { s.deployment("web", "oooooooN") }, "web-0"},
-		"unready pods go first":         {func(s *scene) { s.deployment("web", "oooO") }, "web-3"},
-		"what the budget allows":        {func(s *scene) { s.deployment("web", "oooo"); s.budget("web", 1, 3) }, "web-0 web-1 web-2"},
-		"never the last, budget or not": {func(s *scene) { s.deployment("web", "oo"); s.budget("web", 0, 2) }, "web-0"},
-		"budget behind the pods":        {func(s *scene) { s.deployment("web", "oooN"); s.budget("web", 3, 1) }, ""},
-		"pods ahead of the budget":      {func(s *scene) { s.deployment("web", "ooonn"); s.budget("web", 3, 1) }, "web-0"},
-		"budget just edited":            {func(s *scene) { s.deployment("web", "ooo"); s.budget("web", 1, 2).Generation++ }, ""},
-		"one budget for two workloads": {func(s *scene) {
+		"a quarter without a PDB":    {func(s *scene) { s.deployment("web", "ooooooooo") }, "web-0 web-1"},
+		"at least one":               {func(s *scene) { s.deployment("web", "oo") }, "web-0"},
+		"one of a StatefulSet":       {func(s *scene) { s.add(workload.KindStatefulSet, "db", "oooooooo") }, "db-0"},
+		"unready pods count":         {func(s *scene) { s.deployment("web", "oooooooN") }, "web-0"},
+		"unready pods go first":      {func(s *scene) { s.deployment("web", "oooO") }, "web-3"},
+		"what the PDB allows":        {func(s *scene) { s.deployment("web", "oooo"); s.pdb("web", 1, 3) }, "web-0 web-1 web-2"},
+		"never the last, PDB or not": {func(s *scene) { s.deployment("web", "oo"); s.pdb("web", 0, 2) }, "web-0"},
+		"PDB behind the pods":        {func(s *scene) { s.deployment("web", "oooN"); s.pdb("web", 3, 1) }, ""},
+		"pods ahead of the PDB":      {func(s *scene) { s.deployment("web", "ooonn"); s.pdb("web", 3, 1) }, "web-0"},
+		"PDB just edited":            {func(s *scene) { s.deployment("web", "ooo"); s.pdb("web", 1, 2).Generation++ }, ""},
+		"one PDB for two workloads": {func(s *scene) {
 			s.deployment("a", "oo")
 			s.deployment("b", "oo")
-			s.budget("all", 3, 1).Spec.Selector = &metav1.LabelSelector{}
+			s.pdb("all", 3, 1).Spec.Selector = &metav1.LabelSelector{}
 		}, "a-0"},
 		"longest chain first, up to the cap": {func(s *scene) {
-			s.maxInFlight = 2
+			s.options.MaxInFlight = 2
 			s.deployment("a", "oo")
 			s.deployment("b", "oooo")
 			s.add(workload.KindStatefulSet, "c", "ooo")
 		}, "c-0 b-0"},
 		"canaries are the longest chains, and never a workload that would be down": {func(s *scene) {
-			s.memory.canaryOver = false
+			s.expect.canaries[0].over = false
 			s.add(workload.KindStatefulSet, "alone", "o")
 			for name, pods := range map[string]string{"b": "oo", "c": "oooooooo", "d": "ooo", "e": "ooooo"} {
 				s.deployment(name, pods)
@@ -143,18 +167,18 @@ func TestWhichPodsGoNow(t *testing.T) {
 		"degraded":                            {func(s *scene) { s.deployment("web", "oooN"); s.baseline[web] = 3 }, ""},
 		"degraded, allowed": {func(s *scene) {
 			s.deployment("web", "oooN")
-			s.baseline[web], s.rules.Accepted = 3, accepting(workload.FindingDegraded)
+			s.baseline[web], s.options.Rules.Accepted = 3, accepting(workload.FindingDegraded)
 		}, "web-0"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene()
 			c.arrange(s)
 			if got, p := s.pass(); got != c.want {
-				t.Errorf("took %q, want %q; waiting for %q", got, c.want, p.waiting.lines())
+				t.Errorf("took %q, want %q; waiting for %q", got, c.want, p.status.result.waiting.lines())
 			}
 			// The watches have not yet shown anything of those evictions.
-			if got, p := s.pass(); got != "" || p.done {
-				t.Errorf("from a stale view, took %q with done %t", got, p.done)
+			if got, p := s.pass(); got != "" || p.status.result.done {
+				t.Errorf("from a stale view, took %q with done %t", got, p.status.result.done)
 			}
 		})
 	}
@@ -162,21 +186,21 @@ func TestWhichPodsGoNow(t *testing.T) {
 
 func TestEvictionsDoNotRunAheadOfTheDisruptionController(t *testing.T) {
 	s := newScene()
-	for i := range maxUnconfirmed + 2 {
+	for i := range maxPendingDisruptions + 2 {
 		s.deployment(fmt.Sprint("web", i), "oo")
-		s.budget(fmt.Sprint("web", i), 1, 1)
+		s.pdb(fmt.Sprint("web", i), 1, 1)
 	}
 	expect := func(when string, want int) {
 		if got, _ := s.pass(); len(strings.Fields(got)) != want {
 			t.Errorf("%s, took %q, want %d pods", when, got, want)
 		}
 	}
-	expect("at first", maxUnconfirmed)
+	expect("at first", maxPendingDisruptions)
 	s.Budgets[0].ResourceVersion, s.Budgets[0].Status.DisruptedPods = "2", map[string]metav1.Time{"web0-0": {}}
 	expect("with an eviction listed but not confirmed", 0)
 	s.Budgets[0].ResourceVersion, s.Budgets[0].Status.DisruptedPods = "3", nil
 	expect("with one confirmed", 1)
-	s.now = s.now.Add(confirmWithin)
+	s.now = s.now.Add(pendingDisruptionTimeout)
 	expect("with the rest overdue", 1)
 }
 
@@ -221,8 +245,8 @@ func TestOperatorPodsThatMoveLastDoNotHoldUpTheNextCordon(t *testing.T) {
 	second.Name, second.UID, second.Spec.Unschedulable = "old2", "old2", false
 	s.Nodes, s.Pods[1].Spec.NodeName = append(s.Nodes, second), second.Name
 
-	if _, p := s.pass(); len(p.send) != 1 || p.send[0].node != second {
-		t.Errorf("sent %+v, want the second node cordoned", p.send)
+	if _, p := s.pass(); len(p.decision.send) != 1 || p.decision.send[0].object != second {
+		t.Errorf("sent %+v, want the second node cordoned", p.decision.send)
 	}
 }
 
@@ -230,7 +254,7 @@ func TestOnlyANewLowPutsOffTheTimeout(t *testing.T) {
 	start := time.Unix(0, 0)
 	var tr tracker
 	for second, c := range []struct{ outstanding, deadline int }{{5, 60}, {4, 61}, {5, 61}, {4, 61}, {3, 64}} {
-		tr.record(status{outstanding: c.outstanding}, start.Add(time.Duration(second)*time.Second), time.Minute)
+		tr.record(passResult{outstanding: c.outstanding}, start.Add(time.Duration(second)*time.Second), time.Minute)
 		if got := tr.deadline.Unix(); got != int64(c.deadline) {
 			t.Errorf("second %d: deadline %d, want %d", second, got, c.deadline)
 		}
@@ -259,7 +283,7 @@ func TestFailuresAreToldApart(t *testing.T) {
 	}
 	const denial = `admission webhook "x" denied the request`
 	for want, errs := range map[failureKind][]error{
-		refusedByBudget: {
+		refusedByPDB: {
 			reply(http.StatusTooManyRequests, "", cause(policyv1.DisruptionBudgetCause)),
 			reply(http.StatusForbidden, "", &metav1.StatusDetails{Kind: "poddisruptionbudget"}),
 		},
@@ -283,7 +307,7 @@ func BenchmarkPass(b *testing.B) {
 			s := newScene()
 			for i := range pods / 10 {
 				s.deployment(fmt.Sprint("web", i), "ooooonnnnN")
-				s.budget(fmt.Sprint("web", i), 9, 0)
+				s.pdb(fmt.Sprint("web", i), 9, 0)
 			}
 			b.ReportAllocs()
 			for b.Loop() {

@@ -1,0 +1,14 @@
+// Package drain moves pods off nodes without taking a workload down. It knows Kubernetes and nothing of Azure.
+//
+// Unlike kubectl drain it is paced by workload, not by node: it considers every pod of a batch
+// at once, and takes a workload's next pod the moment the last one's replacement is Available.
+//
+// Each wait is a loop of passes over the watched objects, much like a controller's reconcile:
+//
+//   - status.go works out where the drain stands: which pods are left, and what each workload is missing.
+//   - guard.go says whether a pod may go now, and whether the nodes may be deleted. Every path asks it.
+//   - pass.go picks the pods to move, and method.go has the ways of moving one.
+//   - drain.go sends the requests that the pass returns. A pass itself sends none and reads no clock.
+//
+// All that another process needs in order to carry on is in the cluster, the [Options] or the [Spec].
+package drain

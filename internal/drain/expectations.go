@@ -1,0 +1,130 @@
+package drain
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+// expectations is what one call of Drain carries from pass to pass. As in a controller, it covers the time
+// until the watches show the drain's own writes. It also paces retries. Another process can start without it.
+type expectations struct {
+	// attempts has the last write about each pod and node, and dryRuns the last dry run of each pod's replacement.
+	attempts, dryRuns map[types.UID]*attempt
+	histories         map[workload.Key]*history
+	// requests counts those under way.
+	requests           int
+	pendingDisruptions []pendingDisruption
+	// throttledUntil is the end of the API server's last Retry-After.
+	throttledUntil time.Time
+	// canaries has one entry for each spec.
+	canaries []canary
+	// offered holds the nodes already handed to RemoveEmptied, and whether it removed them.
+	offered map[string]bool
+	// turnedReady has the pods that must stay Ready for a time before they count.
+	turnedReady map[types.UID]readyTransition
+	passes      int
+	warnings    waiting
+}
+
+func newExpectations(specs int) *expectations {
+	return &expectations{
+		attempts: map[types.UID]*attempt{}, dryRuns: map[types.UID]*attempt{}, histories: map[workload.Key]*history{},
+		canaries: make([]canary, specs), offered: map[string]bool{}, turnedReady: map[types.UID]readyTransition{},
+	}
+}
+
+// attempt is one request about a pod or a node.
+type attempt struct {
+	verb verb
+	// version is that of the object which the request changes: the node, the Deployment, or the PDB of an evicted pod.
+	// While a watch still shows this version, it has not caught up.
+	version string
+	// succeededAt and failure are both unset while the request is under way.
+	succeededAt time.Time
+	failure     *failure
+	failures    int
+	retryAt     time.Time
+	// admission is the answer to a dry run. It may be read only once that has succeeded.
+	admission cluster.Admission
+}
+
+func (a *attempt) succeeded() bool { return a != nil && !a.succeededAt.IsZero() }
+
+// inEffect reports whether the attempt is under way, has succeeded, or must not be repeated yet.
+// A request that failed may have been applied all the same.
+func (a *attempt) inEffect(v *view) bool {
+	return a != nil && (a.failure == nil || v.before(a.retryAt))
+}
+
+// history is what the drain has seen of one workload.
+type history struct {
+	// peak is the most Available pods that it had when one was taken.
+	peak int
+	// taken counts the pods asked to leave, and most is the most that were on the drained nodes at once.
+	taken, most int
+	// operated is true once an operator has been in charge of any of its pods, and last once any had to move last.
+	operated, last bool
+	// waived is true once --allow broken-workload applies to it.
+	waived bool
+	// surgeFailure is why its replacement cannot start first, as a clause about the workload, or is empty.
+	surgeFailure string
+	// shrunkSince is when an owner that declares no replica count was first seen to have fewer pods than before.
+	shrunkSince time.Time
+	// fingerprint sums up an operator's pods, and steadySince is when it last changed.
+	fingerprint uint64
+	steadySince time.Time
+	// downSince is when it was first seen down with a replacement, and failingSince when that began to fail.
+	downSince, failingSince time.Time
+	// steered is true once nodes have been closed to get it to a shared disk, and rescheduled counts its evictions for that.
+	steered     bool
+	rescheduled int
+}
+
+// track makes a workload part of the drain for good.
+func (e *expectations) track(key workload.Key) {
+	if e.histories[key] == nil {
+		e.histories[key] = &history{}
+	}
+}
+
+func (e *expectations) warn(cause, name string) { e.warnings.addOnce(cause, name) }
+
+// readyTransition is a pod's Ready timestamp, and the time from which the drain counts it as Ready.
+type readyTransition struct{ stamp, since time.Time }
+
+// readySince errs on the late side. The pod's timestamp is cut to the second and comes
+// from its node's clock, so for a pod that turns Ready during the drain our own clock counts too.
+func (e *expectations) readySince(pod *corev1.Pod, now time.Time) time.Time {
+	stamp := readyChangedAt(pod)
+	if known, seen := e.turnedReady[pod.UID]; seen && known.stamp.Equal(stamp) {
+		return known.since
+	}
+	since := stamp.Add(time.Second)
+	if e.passes > 1 {
+		since = latest(since, now)
+	}
+	e.turnedReady[pod.UID] = readyTransition{stamp, since}
+	return since
+}
+
+// readyChangedAt is when the pod last turned Ready or unready, or else when it was created.
+func readyChangedAt(pod *corev1.Pod) time.Time {
+	for i := range pod.Status.Conditions {
+		if condition := &pod.Status.Conditions[i]; condition.Type == corev1.PodReady {
+			return condition.LastTransitionTime.Time
+		}
+	}
+	return pod.CreationTimestamp.Time
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

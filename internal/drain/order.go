@@ -1,0 +1,125 @@
+package drain
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+// byPriority puts webhook backends first and then the longest chains of pods, which set the length of the whole drain.
+func (p *pass) byPriority() []*workloadState {
+	workloads := slices.DeleteFunc(slices.Clone(p.status.workloads), func(w *workloadState) bool { return len(w.queue) == 0 })
+	type rank struct {
+		backend, canary bool
+		chain           int
+	}
+	ranks := make(map[*workloadState]rank, len(workloads))
+	for _, w := range workloads {
+		ranks[w] = rank{p.webhookBackends[w.key] != nil, !p.canaryOf(w.queue[0]).over && w.queue[0].isGoodCanary(), p.chain(w)}
+	}
+	slices.SortStableFunc(workloads, func(a, b *workloadState) int {
+		x, y := ranks[a], ranks[b]
+		return cmp.Or(trueFirst(x.backend, y.backend), trueFirst(x.canary, y.canary), cmp.Compare(y.chain, x.chain))
+	})
+	return workloads
+}
+
+// chain estimates how long the workload's remaining pods will take, in half start times.
+func (p *pass) chain(w *workloadState) int {
+	pdbs := p.status.view.index.PDBsOf(w.queue[0].pod)
+	atOnce := w.desired - w.floor(w.desired, len(pdbs) > 0)
+	if len(pdbs) > 0 {
+		atOnce = min(atOnce, int(pdbs[0].Status.ExpectedPods-pdbs[0].Status.DesiredHealthy))
+	}
+	atOnce = max(1, atOnce)
+	rounds := (len(w.queue) + atOnce - 1) / atOnce
+	if w.live.Stateless {
+		return 2 * rounds
+	}
+	return 3 * rounds // Each replacement starts only once its predecessor has stopped.
+}
+
+// checkOrder holds a pod whose turn has not come.
+func (p *pass) checkOrder(state *podState) hold {
+	s, w := p.status, state.owner
+	switch {
+	case s.blocksSharedDisk(state):
+		return hold{}
+	case state.verdict.Last && !p.onlyLastPodsLeft():
+		return waitForTurn(w, "workload moves after all the others")
+	case state.healthy && s.isDetachingDisk(w):
+		return ownPace
+	}
+	if h := p.checkWebhooks(state); h.held() {
+		return h
+	}
+	if h := p.checkCanary(state); h.held() {
+		return h
+	}
+	switch {
+	case !state.retry && p.inFlight >= s.options.MaxInFlight:
+		return waitForTurn(w, "--max-in-flight pods are moving")
+	case len(s.expect.pendingDisruptions) >= maxPendingDisruptions && !state.surges() && disruptedPDB(s.view, state.pod) != nil:
+		return hold{cause: "Kubernetes is still updating PDBs", inTurn: true}
+	default:
+		return hold{}
+	}
+}
+
+// onlyLastPodsLeft does not wait for workloads that topology spread blocks: the last pods may be what keeps a node from being emptied for them.
+func (p *pass) onlyLastPodsLeft() bool {
+	return !slices.ContainsFunc(p.status.workloads, func(w *workloadState) bool {
+		if len(w.spreadBlocked) > 0 || w.history.last {
+			return false
+		}
+		return w.moving() > 0 || slices.ContainsFunc(w.queue, func(state *podState) bool {
+			return !slices.ContainsFunc(p.status.movingTogether(state), func(other *podState) bool { return other.verdict.Last })
+		})
+	})
+}
+
+func (p *pass) findWebhookBackends() {
+	p.webhookBackends = map[workload.Key]*workloadState{}
+	for _, hook := range p.status.view.index.Webhooks() {
+		for _, backend := range hook.Backends {
+			if w := p.status.find(backend.Key); w != nil {
+				p.webhookBackends[w.key] = w
+			}
+		}
+	}
+}
+
+// checkWebhooks moves a fail-closed webhook's backends one at a time, and meanwhile holds what it would have to admit.
+func (p *pass) checkWebhooks(state *podState) hold {
+	w, index := state.owner, p.status.view.index
+	isBackend := p.webhookBackends[w.key] != nil
+	if isBackend && w.moving() > 0 && state.healthy {
+		return ownPace
+	}
+	for _, hook := range index.Webhooks() {
+		// Backends do not queue behind each other, or two webhooks that intercept each other's would never start.
+		busy := slices.ContainsFunc(hook.Backends, func(live *workload.Workload) bool {
+			backend := p.webhookBackends[live.Key]
+			return backend != nil && backend != w && (backend.moving() > 0 || !isBackend && backend.isAboutToMove())
+		})
+		if state.verdict.Lost || !busy && hook.Ready() > 0 || !index.Intercepts(hook, state.pod) {
+			continue
+		}
+		if busy {
+			return waitForTurn(w, "the backends of fail-closed webhook "+hook.Name+" must be up on other nodes first")
+		}
+		if backend := hook.Backends[0].Key; !p.status.allows(workload.FindingWebhookDeadlock, backend) {
+			return holdWorkload(w, "fail-closed webhook "+hook.Name+" has no Ready backend to admit a replacement ("+
+				allowFlag(workload.FindingWebhookDeadlock, backend)+" goes on anyway)")
+		}
+	}
+	return hold{}
+}
+
+// isAboutToMove reports whether the workload has a pod that waits for nothing but its turn.
+func (w *workloadState) isAboutToMove() bool {
+	return len(w.spreadBlocked) == 0 && !w.history.operated && slices.ContainsFunc(w.queue, func(state *podState) bool {
+		return !state.verdict.Last && (state.verdict.Method == workload.Evict || state.surges())
+	})
+}

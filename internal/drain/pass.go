@@ -1,0 +1,228 @@
+package drain
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+// pass decides what a drain does next. It sends no request and reads no clock:
+// the same view and expectations always give the same decision.
+type pass struct {
+	status *drainStatus
+	guard  guard
+
+	// inFlight counts the pods that are moving.
+	inFlight int
+	// reached holds the nodes that this pass takes a pod from.
+	reached map[string]bool
+	// webhookBackends holds the workloads that serve a fail-closed webhook.
+	webhookBackends map[workload.Key]*workloadState
+	// waitingMayHelp is true once a pod is held for a reason that may pass.
+	waitingMayHelp bool
+	decision       decision
+}
+
+// decision is what a pass asks of its caller.
+type decision struct {
+	send []request
+	// remove names emptied nodes for RemoveEmptied.
+	remove []string
+	// failed holds the workloads that are down and whose replacements have failed for too long.
+	failed []failedWorkload
+	// giveUp is true when waiting will not help any pod that is left.
+	giveUp bool
+}
+
+func newPass(s *drainStatus) *pass {
+	return &pass{status: s, guard: newGuard(s), reached: map[string]bool{}}
+}
+
+func (p *pass) run() {
+	s := p.status
+	s.compute()
+	// Nothing is evicted until every node shows that it is closed, or a replacement could land on the next node to go.
+	if !p.closeNodes() {
+		s.wait("nodes are being closed to new pods", "")
+		return
+	}
+	for _, w := range s.workloads {
+		p.inFlight += max(w.moving(), w.terminating)
+		if w.history.operated {
+			p.observeOperator(w)
+		}
+	}
+	s.expect.forgetObservedDisruptions(s.view)
+	p.judgeCanaries()
+	p.findWebhookBackends()
+	if p.decision.failed = s.findFailed(); len(p.decision.failed) > 0 || p.steerToSharedDisks() {
+		return
+	}
+	for _, w := range s.workloads {
+		for _, state := range w.surging {
+			state.surge.follow(p, state)
+		}
+	}
+	for _, w := range p.byPriority() {
+		p.advance(w)
+	}
+	p.cordonReachedNodes()
+	p.conclude()
+}
+
+// advance moves as many of a workload's pods as may go now.
+func (p *pass) advance(w *workloadState) {
+	for _, state := range w.queue {
+		if state.started {
+			continue
+		}
+		pods := p.status.movingTogether(state)
+		if h := p.whyNotNow(pods); h.held() {
+			if p.report(w, h); h.podOnly {
+				continue
+			}
+			return
+		}
+		if !p.mayRequest() {
+			p.waitingMayHelp = true
+			return
+		}
+		for _, member := range pods {
+			p.start(member)
+		}
+	}
+}
+
+// whyNotNow asks each pod's method, then the order of the drain, and last the guard.
+func (p *pass) whyNotNow(pods []*podState) hold {
+	for _, state := range pods {
+		// Where downtime is accepted, it is better than an extra pod that would stay Pending.
+		if state.surges() && p.status.mayGoDown(state.owner) && !p.checkOrder(state).held() {
+			state.verdict = p.status.decide(state.owner, state.pod, p.guard.capacity.fitsBeside)
+		}
+		if h := methods[state.verdict.Method].hold(p, state); h.held() {
+			return h
+		}
+		if h := p.checkOrder(state); h.held() {
+			return h
+		}
+	}
+	return p.guard.mayGo(pods...)
+}
+
+// report says why a pod is held, and asks for the dry run that it may be waiting for.
+func (p *pass) report(w *workloadState, h hold) {
+	p.waitingMayHelp = p.waitingMayHelp || !h.final
+	w.held = w.held || !h.inTurn
+	if h != ownPace {
+		p.status.wait(h.cause, h.object)
+	}
+	if h.dryRun != nil {
+		p.requestDryRun(h.dryRun)
+	}
+}
+
+// start begins to move a pod, and accounts for it in the rest of the pass.
+func (p *pass) start(state *podState) {
+	w, h := state.owner, state.owner.history
+	if !state.retry {
+		h.taken++
+	}
+	if !state.verdict.Lost {
+		// A replacement that started first would count twice.
+		h.peak = max(h.peak, w.available-len(w.surging))
+		p.guard.capacity.reserve(state.pod)
+	}
+	if state.counts() {
+		p.addCanary(state)
+	}
+	if workload.AsksNotToBeEvicted(state.pod) {
+		p.status.expect.warn("pod was moved although it is marked as not safe to evict", nameOf(state.pod))
+	}
+	p.inFlight++
+	p.reached[state.pod.Spec.NodeName], state.started = true, true
+	chosen := methods[state.verdict.Method]
+	if surge, surges := chosen.(surgeMethod); surges {
+		state.surge, w.surging = surge, append(w.surging, state)
+	}
+	chosen.start(p, state)
+}
+
+func (p *pass) mayRequest() bool {
+	s := p.status
+	if s.view.before(s.expect.throttledUntil) {
+		s.wait(causeThrottled, "")
+		return false
+	}
+	return s.expect.requests < maxRequests
+}
+
+// request asks for a write, and records it as the last attempt about its object.
+func (p *pass) request(r request, version string) *attempt {
+	return p.record(p.status.expect.attempts, r, &attempt{verb: r.verb, version: version})
+}
+
+func (p *pass) record(attempts map[types.UID]*attempt, r request, a *attempt) *attempt {
+	if last := attempts[r.object.GetUID()]; last != nil && last.failure != nil {
+		a.failures = last.failures
+	}
+	r.attempt, attempts[r.object.GetUID()] = a, a
+	p.status.expect.requests++
+	p.decision.send = append(p.decision.send, r)
+	return a
+}
+
+// conclude decides whether the drain is finished, or stuck in a way that waiting will not mend.
+func (p *pass) conclude() {
+	s := p.status
+	if s.expect.requests > 0 || !s.allReplaced() || p.clearObstacles() {
+		return
+	}
+	if s.result.done = p.guard.mayDelete(); s.result.done {
+		for _, w := range s.workloads {
+			if len(w.spreadBlocked) > 0 {
+				s.expect.warn("workload is short of pods until the emptied nodes are deleted, because of its topology spread", w.key.String())
+			}
+		}
+		return
+	}
+	if p.waitingMayHelp || slices.ContainsFunc(s.workloads, func(w *workloadState) bool { return len(w.queue) < len(w.leaving) }) {
+		return
+	}
+	p.decision.giveUp = slices.ContainsFunc(s.workloads, func(w *workloadState) bool { return len(w.queue) > 0 || p.guard.goesDownWithNodes(w) })
+}
+
+// stuck lists the workloads that the drain is waiting for.
+func (p *pass) stuck() []workload.Key {
+	var keys []workload.Key
+	for _, w := range p.status.workloads {
+		if w.held || w.moving() > 0 || len(w.queue) < len(w.leaving) || p.guard.goesDownWithNodes(w) {
+			keys = append(keys, w.key)
+		}
+	}
+	return keys
+}
+
+// editNode asks for a change to a node's marks, and reports whether the node already shows it.
+func (p *pass) editNode(node *corev1.Node, edit nodeEdit) (done bool) {
+	r, needed := nodeRequest(node, edit)
+	if !needed {
+		return true
+	}
+	if a := p.status.expect.attempts[node.UID]; a != nil && a.failure != nil {
+		p.status.wait(a.failure.cause, node.Name)
+	}
+	if !p.isPatching(node) && p.mayRequest() {
+		p.request(r, node.ResourceVersion)
+	}
+	return false
+}
+
+// isPatching reports whether the view of the node predates the last patch, or that patch awaits its retry.
+func (p *pass) isPatching(node *corev1.Node) bool {
+	a := p.status.expect.attempts[node.UID]
+	return a.inEffect(p.status.view) && (a.version == node.ResourceVersion || a.failure != nil && a.failure.kind != outdated)
+}

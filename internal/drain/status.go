@@ -1,0 +1,355 @@
+package drain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+// drainStatus is where a drain stands in one view. Drain and Confirm both work from it, so they agree on what is finished.
+type drainStatus struct {
+	view       *view
+	expect     *expectations
+	specs      specs
+	options    *Options
+	timings    timings
+	cordonOnly bool
+	// oneOff is set by Confirm, which has seen no earlier pass: it takes the plan's exemptions as they are and grants no time.
+	oneOff bool
+
+	from []*corev1.Node
+	// specOf has the index of the spec for each node in from.
+	specOf    map[string]int
+	workloads []*workloadState
+	// occupied holds the drained nodes that still have a pod or a volume to lose.
+	occupied map[string]bool
+	// attached holds the drained node that each volume has yet to leave.
+	attached map[string]string
+	// domains caches [drainStatus.drainedDomains].
+	domains map[string]map[string][]*corev1.Node
+	result  passResult
+}
+
+func (d *Drainer) newStatus(v *view, expect *expectations, specs specs) *drainStatus {
+	return &drainStatus{view: v, expect: expect, specs: specs, options: &d.options, timings: d.timings, cordonOnly: d.cordonOnly.Load()}
+}
+
+// compute fills in the status.
+func (s *drainStatus) compute() {
+	s.expect.passes++
+	s.from, s.specOf, s.occupied = NodeSet(s.specs.from).of(s.view.objects.Nodes), map[string]int{}, map[string]bool{}
+	for _, node := range s.from {
+		s.specOf[node.Name] = s.specs.indexOf(node)
+	}
+	for _, w := range s.view.index.Workloads() {
+		if s.expect.histories[w.Key] == nil && slices.ContainsFunc(w.Pods, s.mustLeave) {
+			s.expect.track(w.Key)
+		}
+	}
+	for _, spec := range s.specs {
+		for key := range spec.Baseline {
+			s.expect.track(key)
+		}
+	}
+	for key, h := range s.expect.histories {
+		s.workloads = append(s.workloads, s.stateOf(key, h))
+	}
+	slices.SortFunc(s.workloads, func(a, b *workloadState) int { return a.key.Compare(b.key) })
+	s.findAttachedVolumes()
+}
+
+func (s *drainStatus) isDrained(node string) bool {
+	_, drained := s.specOf[node]
+	return drained
+}
+
+func (s *drainStatus) mustLeave(pod *corev1.Pod) bool {
+	at, drained := s.specOf[pod.Spec.NodeName]
+	return drained && (s.specs[at].Only == nil || s.specs[at].Only(pod))
+}
+
+// find returns nil for a workload that is no part of the drain.
+func (s *drainStatus) find(key workload.Key) *workloadState {
+	at, found := slices.BinarySearchFunc(s.workloads, key, func(w *workloadState, key workload.Key) int { return w.key.Compare(key) })
+	if !found {
+		return nil
+	}
+	return s.workloads[at]
+}
+
+func (s *drainStatus) allows(finding string, key workload.Key) bool {
+	return s.options.Rules.Accepts(finding, key.Namespace, key.Name)
+}
+
+func (s *drainStatus) wait(cause, name string) { s.result.waiting.add(cause, name) }
+
+func (s *drainStatus) stateOf(key workload.Key, h *history) *workloadState {
+	live := s.view.index.Get(key)
+	if live == nil {
+		live = &workload.Workload{Key: key, Declared: isWatchedKind(key.Kind)}
+	}
+	w := &workloadState{key: key, live: live, desired: live.Desired, promise: s.options.Promises[key], history: h}
+	h.waived = h.waived || s.isWaived(w)
+	w.noReplacement = h.waived
+	for _, pod := range live.Pods {
+		s.addPod(w, pod)
+	}
+	slices.SortFunc(w.queue, func(a, b *podState) int {
+		// Every workload empties the nodes in the same order, so hard spread always has an emptied one to give up.
+		return cmp.Or(
+			trueFirst(a.retry, b.retry), trueFirst(!workload.Serving(a.pod), !workload.Serving(b.pod)),
+			strings.Compare(a.pod.Spec.NodeName, b.pod.Spec.NodeName), strings.Compare(a.pod.Name, b.pod.Name),
+		)
+	})
+	if !w.noReplacement {
+		s.countMissing(w)
+	}
+	s.findHealthy(w)
+	if w.missingReady+len(w.surging) > 0 {
+		s.explainMissing(w)
+	}
+	h.most = max(h.most, len(w.queue))
+	s.result.outstanding += len(w.queue) + len(w.surging) + w.missingReady
+	s.result.lingering += w.terminating
+	return w
+}
+
+// isWatchedKind reports whether the absence of an owner of this kind means that it was deleted.
+func isWatchedKind(kind string) bool {
+	return kind == workload.KindDeployment || kind == workload.KindStatefulSet || kind == workload.KindReplicaSet
+}
+
+// isWaived applies --allow broken-workload. Given with no name, it covers only the workloads that
+// already lack pods when the drain begins: otherwise it would turn off the pacing of every workload.
+func (s *drainStatus) isWaived(w *workloadState) bool {
+	if !s.allows(workload.FindingBrokenWorkload, w.key) {
+		return false
+	}
+	if !s.allows(workload.FindingBrokenWorkload, workload.Key{}) {
+		return true
+	}
+	before, _ := s.specs.baseline(w.key)
+	return s.expect.passes == 1 && w.live.Ready < min(max(before, w.promise.Ready), w.desired)
+}
+
+func (s *drainStatus) addPod(w *workloadState, pod *corev1.Pod) {
+	w.noReplacement = w.noReplacement || s.specs.strands(pod) || pod.Spec.NodeName == "" && s.lostItsVolume(pod)
+	if s.isAvailable(pod) {
+		w.available++
+	}
+	switch {
+	case !s.mustLeave(pod):
+		return
+	case pod.DeletionTimestamp != nil:
+		if !s.addTerminating(w, pod) {
+			return
+		}
+	case !s.addRunning(w, pod):
+		return
+	}
+	w.leaving = append(w.leaving, pod)
+	s.occupied[pod.Spec.NodeName] = true
+}
+
+// isAvailable reports whether the pod has been Ready for long enough to count, and is not being evicted.
+func (s *drainStatus) isAvailable(pod *corev1.Pod) bool {
+	if !workload.Serving(pod) || s.isEvicting(pod) {
+		return false
+	}
+	after := s.view.index.AvailableAfter(pod)
+	return after == 0 || !s.view.before(s.expect.readySince(pod, s.view.now).Add(after))
+}
+
+// isEvicting reports whether the pod may be on its way out although the watch does not show it.
+func (s *drainStatus) isEvicting(pod *corev1.Pod) bool {
+	a := s.expect.attempts[pod.UID]
+	return a.inEffect(s.view) && a.verb == verbEvict
+}
+
+// addTerminating reports whether the pod has to be waited for.
+func (s *drainStatus) addTerminating(w *workloadState, pod *corev1.Pod) bool {
+	stuck := workload.Stuck(pod, s.view.now)
+	if stuck && s.options.Rules.Accepts(workload.FindingStuckTerminating, pod.Namespace, pod.Name) {
+		s.expect.warn("pod was left terminating on its node", nameOf(pod))
+		if !w.live.Stateless {
+			w.notReplaced++ // Its successor needs its name.
+		}
+		return false
+	}
+	if stuck {
+		s.result.lingering++ // It no longer counts against --max-in-flight.
+	} else {
+		w.terminating++
+	}
+	s.wait(whyTerminating(s.view, pod), nameOf(pod))
+	return true
+}
+
+// addRunning reports whether the pod has to leave.
+func (s *drainStatus) addRunning(w *workloadState, pod *corev1.Pod) bool {
+	a := s.expect.attempts[pod.UID]
+	state := &podState{pod: pod, owner: w, verdict: s.decide(w, pod, assumeFits), retry: a != nil && a.failure != nil}
+	w.noReplacement = w.noReplacement || state.verdict.Lost
+	w.history.operated = w.history.operated || state.verdict.Method == workload.Operator
+	w.history.last = w.history.last || state.verdict.Last
+	if state.retry {
+		w.refused = w.refused || a.failure.isRefusal()
+		s.wait(a.failure.cause, nameOf(pod))
+	}
+	if s.isEvicting(pod) {
+		w.terminating++
+		return true
+	}
+	if state.surge = startedSurge(s, state); state.surge != nil {
+		w.surging = append(w.surging, state)
+		return true
+	}
+	if state.verdict.Method == workload.WithNode && a == nil && (s.oneOff || w.keepsReturning()) {
+		s.expect.warn("pod kept returning to the drained nodes and goes down with them", w.key.String())
+		if w.staying = append(w.staying, pod); !s.isAvailable(pod) {
+			w.notReplaced++
+		}
+		return false
+	}
+	w.queue = append(w.queue, state)
+	return true
+}
+
+// decide is the verdict that the plan uses too, amended for what only the drain knows.
+func (s *drainStatus) decide(w *workloadState, pod *corev1.Pod, fits func(*corev1.Pod) bool) workload.Verdict {
+	rules, stranded, h := s.options.Rules, s.specs.strands(pod), w.history
+	if stranded || h.waived || h.surgeFailure != "" {
+		rules = rules.OnlyEvict()
+	}
+	verdict := s.view.index.Decide(pod, rules, fits)
+	if verdict.Method == workload.Wait && s.allows(workload.FindingUnfinishedPod, w.key) {
+		rules.EvictJobs, rules.WaitFor = true, nil
+		verdict = s.view.index.Decide(pod, rules, fits)
+	}
+	// An operator that lifts its PDB means that the pod may go, not that it has become a job.
+	if h.operated && s.view.index.RunsToCompletion(pod) {
+		verdict = workload.Verdict{Method: workload.Operator, Down: w.desired <= 1}
+	}
+	if h.surgeFailure != "" && verdict.Method == workload.Evict {
+		verdict.Reason = h.surgeFailure
+	}
+	if stranded {
+		verdict.Down, verdict.Last = true, true
+	}
+	verdict.Lost = verdict.Lost || stranded || h.waived
+	return verdict
+}
+
+// countMissing holds the workload to the most Ready pods that it has had, in the plan or since, unless it now wants fewer.
+func (s *drainStatus) countMissing(w *workloadState) {
+	before, known := s.specs.baseline(w.key)
+	if known {
+		before = max(before, w.promise.Ready)
+	}
+	if !known || len(w.leaving) > 0 {
+		before = max(before, w.history.peak)
+	}
+	if !w.live.Declared && s.mayYetReplace(w, before) {
+		w.desired = before
+	}
+	w.target = min(before, w.desired)
+	w.missingReady = max(0, w.target-w.available-w.notReplaced)
+}
+
+// mayYetReplace tells the gap before an operator recreates a pod from an owner that wants fewer.
+func (s *drainStatus) mayYetReplace(w *workloadState, before int) bool {
+	h := w.history
+	if w.desired >= before || s.oneOff {
+		h.shrunkSince = time.Time{}
+		return false
+	}
+	if h.shrunkSince.IsZero() || w.terminating > 0 {
+		h.shrunkSince = s.view.now
+	}
+	return s.view.before(h.shrunkSince.Add(s.timings.replace))
+}
+
+// findHealthy tells pods that were broken when the plan was made from those that are only unready now.
+// As many unready pods as the workload is missing are taken to be recovering.
+func (s *drainStatus) findHealthy(w *workloadState) {
+	// Backwards, because the Ready pods are last in the queue and have the first claim.
+	for _, state := range slices.Backward(w.queue) {
+		switch {
+		case s.isAvailable(state.pod):
+			state.healthy = true
+		case workload.Serving(state.pod), w.recovering < w.missingReady:
+			state.healthy = true
+			w.recovering++
+		}
+	}
+}
+
+func (s *drainStatus) explainMissing(w *workloadState) {
+	explained := false
+	for _, pod := range w.live.Pods {
+		if pod.DeletionTimestamp != nil || s.mustLeave(pod) || s.isAvailable(pod) {
+			continue
+		}
+		explained = true
+		if len(s.obstacles(pod)) > 0 {
+			w.spreadBlocked = append(w.spreadBlocked, pod)
+		}
+		s.wait(whyNotAvailable(s.view, pod), nameOf(pod))
+	}
+	switch {
+	case w.moving() == 0:
+		return
+	case explained || w.terminating > 0:
+	case len(w.surging) > 0:
+		s.wait("workload is starting a replacement first"+inParentheses(creationFailure(w.live)), w.key.String())
+	default:
+		s.wait("workload lacks a replacement pod"+inParentheses(creationFailure(w.live)), fmt.Sprintf("%s (%d of %d Ready)", w.key, w.available, w.target))
+	}
+	// While the drain's own replacements are starting, the flag would only be noise.
+	lines := &s.result.waysOut
+	if w.history.taken == 0 {
+		lines = &s.result.waiting
+	}
+	lines.add("to go on although a workload's pods do not come up", allowFlag(workload.FindingBrokenWorkload, w.key))
+}
+
+// allReplaced reports whether every workload has its pods back, but for those that topology spread keeps Pending.
+func (s *drainStatus) allReplaced() bool {
+	return !slices.ContainsFunc(s.workloads, func(w *workloadState) bool { return w.moving() > 0 })
+}
+
+// replicaSetsOf counts the pods of each ReplicaSet that a Service tells apart from the workload's others.
+func (s *drainStatus) replicaSetsOf(w *workloadState) []replicas {
+	var sets []replicas
+	for _, set := range s.view.index.ReplicaSetsApart(w.live) {
+		sets = append(sets, replicas{
+			pods: set.Pods, desired: set.Desired, available: count(set.Pods, s.isAvailable),
+			recovering: count(w.queue, func(state *podState) bool {
+				return state.healthy && slices.Contains(set.Pods, state.pod) && !s.isAvailable(state.pod) && !s.isEvicting(state.pod)
+			}),
+		})
+	}
+	return sets
+}
+
+// isDown reports whether the workload has nothing left that serves while it waits for a replacement.
+// It leaves out those that the plan said would stay Pending.
+func (s *drainStatus) isDown(w *workloadState) bool {
+	if w.promise.Pending || w.moving() <= len(w.surging) || len(w.spreadBlocked) > 0 {
+		return false
+	}
+	return w.replicas().isDown() || s.mayGoDown(w) && slices.ContainsFunc(s.replicaSetsOf(w), replicas.isDown)
+}
+
+// mayGoDown reports whether the user has accepted that the workload loses its last pod.
+func (s *drainStatus) mayGoDown(w *workloadState) bool {
+	// A custom resource that has stopped replacing its pods must not be taken for one that wants a single pod.
+	return w.promise.Down && (w.live.Declared || w.history.peak <= 1) || s.allows(workload.FindingDowntime, w.key) ||
+		w.history.last && w.desired <= 1 && s.allows(workload.FindingToleratesAll, w.key)
+}

@@ -1,0 +1,89 @@
+package drain
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+// triesPerPod is how often a pod that keeps landing on the wrong nodes is moved before the drain gives up on it.
+const triesPerPod = 3
+
+// workloadState is one workload's part in a drain, as of one pass.
+type workloadState struct {
+	key     workload.Key
+	live    *workload.Workload
+	promise workload.Promise
+	history *history
+
+	// queue holds the pods that have yet to be asked to leave, or to be asked again, in order.
+	queue []*podState
+	// surging holds the pods that still serve while their replacement starts.
+	surging []*podState
+	// leaving holds both of those, and the pods that are being evicted or are terminating.
+	leaving []*corev1.Pod
+	// staying holds the pods that go down with their node, by consent.
+	staying []*corev1.Pod
+	// spreadBlocked holds the replacements that topology spread keeps Pending until drained nodes are deleted.
+	spreadBlocked []*corev1.Pod
+
+	// desired is the owner's replica count. For a custom resource it stays up while pods may yet be recreated.
+	desired int
+	// available counts the Available pods that have not been asked to leave.
+	available int
+	// recovering counts the queued pods that are healthy (see [podState]) but not Available at the moment.
+	recovering int
+	// terminating counts the pods on drained nodes that are being evicted or are terminating.
+	terminating int
+	// notReplaced counts the unavailable pods that stay on drained nodes by consent, and so get no replacement.
+	notReplaced int
+	// target is how many Available pods it must end with, and missingReady is how many of those it lacks.
+	target, missingReady int
+	// noReplacement is true when no replacement is waited for.
+	noReplacement bool
+	// refused is true while one of its evictions stands refused, and held while a pod waits for more than its turn.
+	refused, held bool
+}
+
+// podState is a running pod that has to leave.
+type podState struct {
+	pod     *corev1.Pod
+	owner   *workloadState
+	verdict workload.Verdict
+	// healthy is false for a pod that was already broken when the plan was made. Nothing is lost by evicting that.
+	healthy bool
+	// retry is true when the last request about the pod failed.
+	retry bool
+	// surge is the method that is starting the pod's replacement, if any.
+	surge surgeMethod
+	// started is true once this pass has begun to move the pod.
+	started bool
+}
+
+// moving counts the replacements that the workload is waiting for and can expect.
+func (w *workloadState) moving() int {
+	return max(0, max(0, w.missingReady-w.recovering)+len(w.surging)-len(w.spreadBlocked))
+}
+
+func (w *workloadState) keepsReturning() bool {
+	return w.history.taken > 0 && w.history.taken >= triesPerPod*w.history.most
+}
+
+// floor is the fewest Available pods that an eviction may leave a set of the workload's replicas.
+func (w *workloadState) floor(desired int, hasPDB bool) int {
+	sized := *w.live
+	sized.Desired = desired
+	return sized.Floor(hasPDB)
+}
+
+// replicas is a set of pods that must stay up: a workload, or one of its ReplicaSets.
+type replicas struct {
+	pods                           []*corev1.Pod
+	desired, available, recovering int
+}
+
+func (w *workloadState) replicas() replicas {
+	return replicas{w.live.Pods, w.desired, w.available, w.recovering}
+}
+
+func (r replicas) isDown() bool { return r.desired > 0 && r.available+r.recovering == 0 }
