@@ -3,6 +3,9 @@
 #
 #   kubectl apply -f rbac.yaml
 #
+# The subject is the name that `kubectl auth whoami` prints: the object id of a
+# service principal or managed identity, but the UPN of an Entra member user.
+#
 # `aksrotate plan` only lists, but reports any of these that a run would lack.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,4 +1,4 @@
-// Package azure talks to Azure Resource Manager about one AKS cluster.
+// Package azure talks to Azure Resource Manager about one AKS cluster, and lists the others.
 //
 // Reads retry by themselves. A write is sent once: the caller classifies a failure with
 // ClassOf, reads again and decides. Pool and cluster bodies stay raw JSON, because the SDK's
@@ -22,6 +22,8 @@ import (
 // Options say which cluster to reach, and how.
 type Options struct {
 	Cluster cluster.ID
+	// AllClusters lets Cluster lack a name, and a resource group. Such a client can only list.
+	AllClusters bool
 	// Cloud is one of az's cloud names, in any letter case. Empty means the public cloud.
 	Cloud string
 	// Endpoint replaces the cloud's Resource Manager address. It must be https.
@@ -53,7 +55,11 @@ type Client struct {
 
 // Connect checks the options and returns a client. It does not use the network.
 func Connect(o Options) (*Client, error) {
-	if err := checkClusterID(o.Cluster); err != nil {
+	check := checkClusterID
+	if o.AllClusters {
+		check = checkScope
+	}
+	if err := check(o.Cluster); err != nil {
 		return nil, err
 	}
 	if o.APIVersion != "" && !apiVersionPattern.MatchString(o.APIVersion) {

@@ -18,10 +18,10 @@ import (
 
 // managedCluster is the part of ARM's cluster document that planning needs.
 type managedCluster struct {
-	Location   string
-	SKU        struct{ Name string }
-	Identity   struct{ Type string }
-	Properties struct {
+	ID, Location string
+	SKU          struct{ Name string }
+	Identity     struct{ Type string }
+	Properties   struct {
 		ProvisioningState, NodeResourceGroup        string
 		KubernetesVersion, CurrentKubernetesVersion string
 		FQDN, PrivateFQDN, AzurePortalFQDN          string

@@ -48,11 +48,22 @@ func isResourceID(text, resourceType string) bool {
 	return ok && !slices.ContainsFunc(strings.Split(text, "/")[1:], func(segment string) bool { return !segmentPattern.MatchString(segment) })
 }
 
-func checkClusterID(id cluster.ID) error {
+// checkScope checks the subscription, and the resource group if there is one.
+func checkScope(id cluster.ID) error {
 	switch {
 	case !guidPattern.MatchString(id.Subscription):
 		return fmt.Errorf("%q is not a subscription id: az account list shows yours", id.Subscription)
-	case !segmentPattern.MatchString(id.ResourceGroup):
+	case id.ResourceGroup != "" && !segmentPattern.MatchString(id.ResourceGroup):
+		return fmt.Errorf("%q is not a resource group name", id.ResourceGroup)
+	}
+	return nil
+}
+
+func checkClusterID(id cluster.ID) error {
+	switch err := checkScope(id); {
+	case err != nil:
+		return err
+	case id.ResourceGroup == "":
 		return fmt.Errorf("%q is not a resource group name", id.ResourceGroup)
 	case !segmentPattern.MatchString(id.Name):
 		return fmt.Errorf("%q is not a cluster name", id.Name)

@@ -45,9 +45,8 @@ type page[T any] struct {
 	NextLink string
 }
 
-// readList reads every page of a list.
-func readList[T any](ctx context.Context, c *Client, action, address string) ([]T, error) {
-	pager := runtime.NewPager(runtime.PagingHandler[page[T]]{
+func newPager[T any](c *Client, action, address string) *runtime.Pager[page[T]] {
+	return runtime.NewPager(runtime.PagingHandler[page[T]]{
 		More: func(last page[T]) bool { return last.NextLink != "" },
 		Fetcher: func(ctx context.Context, last *page[T]) (page[T], error) {
 			if last != nil {
@@ -56,7 +55,11 @@ func readList[T any](ctx context.Context, c *Client, action, address string) ([]
 			return get[page[T]](ctx, c, action, address)
 		},
 	})
-	return readPages(ctx, c, action, pager, func(p page[T]) ([]T, *string) { return p.Value, &p.NextLink })
+}
+
+// readList reads every page of a list.
+func readList[T any](ctx context.Context, c *Client, action, address string) ([]T, error) {
+	return readPages(ctx, c, action, newPager[T](c, action, address), func(p page[T]) ([]T, *string) { return p.Value, &p.NextLink })
 }
 
 // put starts a PUT. Headers with no value are left out.

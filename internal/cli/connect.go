@@ -32,7 +32,7 @@ func (o *azureOptions) addFlags(command *cobra.Command) {
 		flags.StringVar(&o.cloud, "cloud", "", "`NAME` of the cloud: AzureCloud, AzureUSGovernment, AzureChinaCloud (default az's)")
 		flags.StringVar(&o.armEndpoint, "arm-endpoint", "", "`URL` of Resource Manager in any other cloud")
 		flags.StringVar(&o.caBundle, "ca-bundle", "", "PEM `FILE` of certificates to trust beside the system's")
-		flags.StringVar(&o.apiVersion, "api-version", "", "newer API `VERSION` at which to read pools")
+		flags.StringVar(&o.apiVersion, "api-version", "", "API `VERSION` at which to read pools, in place of the preview")
 	})
 }
 
@@ -69,42 +69,53 @@ func (a *app) givenTarget(o *azureOptions) (cluster.ID, error) {
 // connectAzure resolves the target and builds its client, without using the network.
 // The fallback is the cluster that an input file names, if it names one.
 func (a *app) connectAzure(o *azureOptions, fallback cluster.ID) (*azure.Client, cluster.ID, error) {
+	id, defaults, err := a.resolveTarget(o, fallback)
+	switch {
+	case err != nil:
+		return nil, id, err
+	case id.Name == "" || id.ResourceGroup == "":
+		return nil, id, errors.New("name the cluster with --resource-group and --cluster-name, or with --cluster-id")
+	}
+	return a.dialAzure(o, defaults, azure.Options{Cluster: id})
+}
+
+// resolveTarget fills the gaps in the given target from the fallback and from az's defaults.
+func (a *app) resolveTarget(o *azureOptions, fallback cluster.ID) (cluster.ID, azure.Defaults, error) {
 	id, err := a.givenTarget(o)
 	if err != nil {
-		return nil, id, err
+		return id, azure.Defaults{}, err
 	}
 	home, _ := os.UserHomeDir()
 	defaults, err := azure.ReadDefaults(os.Getenv, home)
 	if err != nil {
 		a.terminal.Warn(fmt.Errorf("az's defaults are not used: %w", err))
 	}
-	id = cluster.ID{
+	return cluster.ID{
 		Subscription:  cmp.Or(id.Subscription, fallback.Subscription, os.Getenv("AZURE_SUBSCRIPTION_ID"), defaults.Subscription),
 		ResourceGroup: cmp.Or(id.ResourceGroup, fallback.ResourceGroup, defaults.ResourceGroup),
 		Name:          cmp.Or(id.Name, fallback.Name),
+	}, defaults, nil
+}
+
+// dialAzure completes options that name a target, and returns its client and its id.
+func (a *app) dialAzure(o *azureOptions, defaults azure.Defaults, options azure.Options) (*azure.Client, cluster.ID, error) {
+	if options.Cluster.Subscription == "" {
+		return nil, options.Cluster, errors.New("no subscription is known: run az login, or give --subscription")
 	}
-	switch {
-	case id.Name == "" || id.ResourceGroup == "":
-		return nil, id, errors.New("name the cluster with --resource-group and --cluster-name, or with --cluster-id")
-	case id.Subscription == "":
-		return nil, id, errors.New("no subscription is known: run az login, or give --subscription")
+	options.Cloud, options.Endpoint, options.APIVersion = cmp.Or(o.cloud, defaults.Cloud), o.armEndpoint, o.apiVersion
+	options.UserAgent, options.Log = userAgent(), a.logger()
+	options.Waiting = func(reason string) {
+		a.terminal.Report(rotate.Event{Type: rotate.Progress, Message: "Waiting for Azure", Waiting: []string{reason}})
 	}
-	options := azure.Options{
-		Cloud: cmp.Or(o.cloud, defaults.Cloud), Endpoint: o.armEndpoint, APIVersion: o.apiVersion,
-		UserAgent: userAgent(), Log: a.logger(),
-		Waiting: func(reason string) {
-			a.terminal.Report(rotate.Event{Type: rotate.Progress, Message: "Waiting for Azure", Waiting: []string{reason}})
-		},
-	}
-	if id.Subscription, options.Tenant, err = defaults.Resolve(id.Subscription); err != nil {
-		return nil, id, err
+	var err error
+	if options.Cluster.Subscription, options.Tenant, err = defaults.Resolve(options.Cluster.Subscription); err != nil {
+		return nil, options.Cluster, err
 	}
 	if o.caBundle != "" {
 		if options.CABundle, err = a.readText(o.caBundle, 16*mebibyte); err != nil {
-			return nil, id, fmt.Errorf("--ca-bundle: %w", err)
+			return nil, options.Cluster, fmt.Errorf("--ca-bundle: %w", err)
 		}
 	}
-	options.Cluster = id
 	client, err := azure.Connect(options)
-	return client, id, err
+	return client, options.Cluster, err
 }

@@ -136,6 +136,7 @@ part-way, resumable.`,
 	completeWith(root, "output", render.Formats())
 	completeWith(root, "progress", render.ProgressModes())
 	root.AddCommand(
+		a.newList(),
 		a.newPlan(),
 		a.newRotate(),
 		a.newPromote(),

@@ -21,6 +21,7 @@ func addPoolFlags(command *cobra.Command) {
 			addPropertyFlag(flags, property)
 		}
 		flags.BoolP("update-cluster-autoscaler", "u", false, "accepted as in az; --min-count and --max-count are enough")
+		flags.String("aks-custom-headers", "", "`HEADERS` for each request that creates a pool, as NAME=VALUE,NAME=VALUE")
 		flags.StringArray("set", nil, "set any other property, as `PATH=VALUE` with its ARM path")
 		flags.StringArray("unset", nil, "remove the property at an ARM `PATH`")
 	})

@@ -41,6 +41,7 @@ func checkRotationFlags(flags *pflag.FlagSet) error {
 	}
 	changes := slices.Concat(changedPoolFlags(flags), given("new-name", "hash-name"))
 	inFile := slices.Concat(changes, given("recreate", "nodes", "node-image-only"))
+	properties := slices.DeleteFunc(changedPoolFlags(flags), func(name string) bool { return name == "aks-custom-headers" })
 	// In each pair, the first flag of the first list rules out every flag of the second.
 	conflicts := [][2][]string{
 		{sources, sources[1:]},
@@ -50,7 +51,7 @@ func checkRotationFlags(flags *pflag.FlagSet) error {
 		{given("pools", "all-pools"), given("new-name", "nodes")},
 		{given("file", "terraform-plan", "plan"), inFile},
 		{given("plan"), given("temp-name", "let-aks-roll", "batch-size", "move-max-count")},
-		{given("node-image-only"), slices.Concat(changedPoolFlags(flags), given("recreate", "let-aks-roll", "nodes"))},
+		{given("node-image-only"), slices.Concat(properties, given("recreate", "let-aks-roll", "nodes"))},
 		{given("nodes"), slices.Concat(changes, given("temp-name", "let-aks-roll"))},
 	}
 	for _, pair := range conflicts {
@@ -66,10 +67,14 @@ func (a *app) fromFlags(request *plan.Request, flags *pflag.FlagSet, o *rotateOp
 	if err != nil {
 		return err
 	}
-	if len(edits) == 0 && !o.recreate && o.newName == "" && len(o.nodes) == 0 && !o.nodeImageOnly {
+	headers, err := pool.ParseHeaders(flags.Lookup("aks-custom-headers").Value.String())
+	if err != nil {
+		return fmt.Errorf("--aks-custom-headers: %w", err)
+	}
+	if len(edits)+len(headers) == 0 && !o.recreate && o.newName == "" && len(o.nodes) == 0 && !o.nodeImageOnly {
 		return errors.New("name a change, such as --vm-size or --node-image-only, or add --recreate to replace the pool as it is")
 	}
-	each := pool.Request{Edits: edits, Recreate: o.recreate, NewName: poolName(o.newName), HashName: o.hashName, TempName: poolName(o.tempName)}
+	each := pool.Request{Edits: edits, Headers: headers, Recreate: o.recreate, NewName: poolName(o.newName), HashName: o.hashName, TempName: poolName(o.tempName)}
 	if o.allPools {
 		request.AllPools = &each
 		return nil

@@ -1,6 +1,10 @@
 package cluster
 
-import "k8s.io/apimachinery/pkg/util/version"
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
+)
 
 // MinorVersion is 33 for Kubernetes 1.33.4, or 0 when the text is no version.
 func MinorVersion(text string) int {
@@ -9,4 +13,11 @@ func MinorVersion(text string) int {
 		return 0
 	}
 	return int(parsed.Minor())
+}
+
+// OlderVersion reports whether one Kubernetes version comes before another. An alias such as 1.34 is no older than any of its patches.
+func OlderVersion(text, than string) bool {
+	a, errA := version.ParseGeneric(text)
+	b, errB := version.ParseGeneric(than)
+	return errA == nil && errB == nil && a.LessThan(b) && !strings.HasPrefix(than, text+".")
 }

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"regexp"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/version"
 )
@@ -17,6 +18,18 @@ func SplitImage(image string) (family, release string) {
 		return parts[1], parts[2]
 	}
 	return image, ""
+}
+
+// ImageDate returns the day on which a node image was built, or zero. A Linux release
+// starts with it, as in 202612.08.0, and a Windows one ends with it, as in 20348.5702.261208.
+func ImageDate(image string) time.Time {
+	_, release := SplitImage(image)
+	last := strings.LastIndex(release, ".")
+	date, err := time.Parse("060102", release[last+1:])
+	if err != nil && last >= 0 {
+		date, _ = time.Parse("200601.02", release[:last])
+	}
+	return date
 }
 
 // NewerImage reports whether a new node would get a newer image than the current one. A pool can

@@ -11,11 +11,14 @@ import (
 // VM series: MicrosoftDocs/azure-compute-docs, articles/virtual-machines/sizes/lifecycle/
 // retirements-and-capacity-restrictions.md, of 2026-09-24.
 //
-// Operating systems: MicrosoftDocs/azure-aks-docs, articles/aks/includes/*-retirement.md and
+// Operating systems and AvailabilitySets: MicrosoftDocs/azure-aks-docs, articles/aks/includes/*-retirement.md and
 // upgrade-os-version.md, of 2026-08-21.
 
 // Checked is the date of the table's newest source. Azure may have moved a later date since.
 var Checked = day(2026, time.September, 24)
+
+// AvailabilitySetsEnded is the day on which AKS stopped supporting them.
+var AvailabilitySetsEnded = day(2025, time.September, 30)
 
 var retiringSeries = []Series{
 	{Name: "NCv3", sizes: sizes(`nc\d+r?s_v3`), Retires: day(2025, time.September, 30)},

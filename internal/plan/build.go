@@ -82,7 +82,7 @@ func (p *planner) begin(target Target, changes []pool.Change) {
 
 func (p *planner) add(step Step, format string, args ...any) {
 	step.Target = p.plan.Targets[len(p.plan.Targets)-1].Name
-	step.Description = fmt.Sprintf(format, args...)
+	step.Description = fmt.Sprintf(format, args...) + describeHeaders(step)
 	p.plan.Steps = append(p.plan.Steps, step)
 }
 

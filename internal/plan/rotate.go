@@ -83,12 +83,13 @@ func (p *planner) resolve(request pool.Request) ([]desiredPool, error) {
 			return nil, err
 		}
 		want, err := p.newPool(request)
-		return []desiredPool{{request: request, want: want}}, err
+		return []desiredPool{{request: request, want: p.withHeaders(want, request)}}, err
 	}
 	want, err := pool.Desired(live, request)
 	if err != nil {
 		return nil, err
 	}
+	want, request.Recreate = p.withHeaders(want, request), request.Recreate || changesGeneration(live, request)
 	switch {
 	case request.Add && request.Terraform.Address != "" && len(pool.Drift(live, want)) > 0:
 		return nil, fmt.Errorf("%s would create pool %s, which exists with other settings: import it into Terraform, or choose another name", request.Terraform.Address, live.Name)
@@ -159,6 +160,9 @@ func (p *planner) replaces(changes []pool.Change) bool {
 func (p *planner) change(live, want pool.Pool, request pool.Request) error {
 	changes := pool.Diff(live, want)
 	replace := request.Recreate || want.Name != live.Name || p.replaces(changes)
+	if !replace {
+		p.noteUnusedHeaders(live, request)
+	}
 	switch {
 	case !replace && len(changes) == 0, (replace || pool.Needs(changes) == pool.Roll) && p.skipsStopped(live):
 		return nil

@@ -19,6 +19,7 @@ func OwnedBy(run string) Edit {
 
 // Clone returns the settings for a new pool that matches p.
 func (p Pool) Clone() Pool {
+	p = p.keepingGeneration()
 	if p.Version() == "" {
 		return p.Settings()
 	}

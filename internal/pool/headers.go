@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -17,7 +18,7 @@ const Gen2Header = "UseWindowsGen2VM"
 type Headers map[string]string
 
 // reservedHeader matches the headers that the request needs for itself, and those that could put a secret in the journal.
-var reservedHeader = regexp.MustCompile(`(?i)authorization|cookie|^(host|accept.*|content-.*|if-.*|user-agent|connection|transfer-encoding|te|trailer|upgrade|expect|x-http-method.*)$`)
+var reservedHeader = regexp.MustCompile(`(?i)authorization|cookie|token|secret|password|api-?key|^(host|accept.*|content-.*|if-.*|user-agent|connection|transfer-encoding|te|trailer|upgrade|expect|x-http-method.*)$`)
 
 // ParseHeaders reads NAME=VALUE,NAME=VALUE. As in az, a name that is repeated collects its values.
 func ParseHeaders(text string) (Headers, error) {
@@ -55,11 +56,54 @@ func (h Headers) Gen2() (asked, given bool) {
 	return strings.EqualFold(value, "true"), value != ""
 }
 
-// String lists the headers in order, as the flag takes them.
-func (h Headers) String() string {
-	var pairs []string
-	for _, name := range slices.Sorted(maps.Keys(h)) {
-		pairs = append(pairs, name+"="+h[name])
+// Equal reports whether two sets have the same headers, whose names have no letter case.
+func (h Headers) Equal(other Headers) bool {
+	for name, value := range h {
+		if otherValue, _ := other.find(name); otherValue != value {
+			return false
+		}
 	}
-	return strings.Join(pairs, ",")
+	return len(h) == len(other)
+}
+
+// Redacted lists the headers for display. A value that is not true or false could be a secret, and is left out.
+func (h Headers) Redacted() string {
+	var items []string
+	for _, name := range slices.Sorted(maps.Keys(h)) {
+		if _, err := strconv.ParseBool(h[name]); err == nil {
+			name += "=" + h[name]
+		}
+		items = append(items, name)
+	}
+	return strings.Join(items, ", ")
+}
+
+// TakesGen2Header reports whether a header, and not the VM size, chooses the generation of the pool's image.
+func (p Pool) TakesGen2Header() bool {
+	return p.IsWindows() && (p.is(OSSKU, "Windows2022") || p.is(OSSKU, ""))
+}
+
+// WithGen2Header returns the pool with that header, where it applies and has not been given.
+func (p Pool) WithGen2Header() Pool {
+	if _, given := p.Headers.Gen2(); given || !p.TakesGen2Header() {
+		return p
+	}
+	headers := Headers{Gen2Header: "true"}
+	maps.Copy(headers, p.Headers)
+	p.Headers = headers
+	return p
+}
+
+// keepingGeneration adds the header without which a clone of a generation 2 Windows pool would be generation 1.
+func (p Pool) keepingGeneration() Pool {
+	if p.Gen2Image() && strings.HasPrefix(strings.ToLower(p.Image()), "akswindows") {
+		return p.WithGen2Header()
+	}
+	return p
+}
+
+// AsksForGen2 reports whether the request that creates the pool would ask for a generation 2 image.
+func (p Pool) AsksForGen2() bool {
+	asked, _ := p.keepingGeneration().Headers.Gen2()
+	return asked && p.TakesGen2Header()
 }

@@ -56,6 +56,17 @@ func TempName(name string, windows bool, taken []string) string {
 	return temp
 }
 
+// NextName returns an unused name that counts on from a pool's own: apps2 after apps, and pool2 after pool1.
+func NextName(name string, windows bool, pools []Pool) string {
+	base := strings.TrimRight(name, "0123456789")
+	for n := 2; ; n++ {
+		next := withSuffix(base, strconv.Itoa(n), windows)
+		if _, taken := Find(pools, next); !taken {
+			return next
+		}
+	}
+}
+
 // HashedName returns the pool's name with a suffix derived from the requested
 // settings, in place of any earlier suffix. It needs no live state, so a repeat
 // of the command finds the pool again after the old one is gone.

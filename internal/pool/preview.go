@@ -84,8 +84,18 @@ func (p Pool) withoutPreviewDefaults() Pool {
 	return p
 }
 
-// OnlyAtPreview reports whether a reader without a preview API would see no change.
-func (c Change) OnlyAtPreview() bool {
-	schema := SchemaAt(c.Property)
-	return (schema == nil || schema.Newer) && (c.From == nil && APIOf(c.Property, c.To) == PreviewAPI || c.To == nil && APIOf(c.Property, c.From) == PreviewAPI)
+// HiddenWithoutPreview reports whether a pool that is read at a stable API version may lack a setting altogether.
+func HiddenWithoutPreview(path string, value any) bool {
+	schema := SchemaAt(path)
+	return (schema == nil || schema.Newer) && APIOf(path, value) == PreviewAPI
+}
+
+// WithoutSettingsHiddenFrom returns the pool without the preview settings that an earlier reading of it could not have shown.
+func (p Pool) WithoutSettingsHiddenFrom(earlier Pool) Pool {
+	for _, change := range Diff(earlier, p) {
+		if change.From == nil && HiddenWithoutPreview(change.Property, change.To) {
+			p = p.With(Edit{Path: change.Property})
+		}
+	}
+	return p
 }

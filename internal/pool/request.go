@@ -62,7 +62,7 @@ func (r Request) Equal(other Request) bool {
 		})
 	}
 	return r.Pool == other.Pool && r.Recreate == other.Recreate && r.NewName == other.NewName && r.HashName == other.HashName &&
-		r.TempName == other.TempName && strings.EqualFold(r.Headers.String(), other.Headers.String()) &&
+		r.TempName == other.TempName && r.Headers.Equal(other.Headers) &&
 		covers(r.Edits, other.Edits) && covers(other.Edits, r.Edits)
 }
 
@@ -77,7 +77,7 @@ func (r Request) String() string {
 		asked = append(asked, "recreate")
 	}
 	if len(r.Headers) > 0 {
-		asked = append(asked, r.Headers.String())
+		asked = append(asked, r.Headers.Redacted())
 	}
 	for _, edit := range r.Edits {
 		value, _ := json.Marshal(edit.Value)

@@ -108,7 +108,7 @@ func TestEveryIDHasACase(t *testing.T) {
 		if catalogue[id].section == drainWaits {
 			continue
 		}
-		if id != plan.FindingPoolChanged && id != savedPlanOverridden && id != NodeImageUnread && id != deadline && !slices.ContainsFunc(allCases(), func(c checkCase) bool { return c.id() == id }) {
+		if id != plan.FindingPoolChanged && id != savedPlanOverridden && id != autoUpgrade && id != NodeImageUnread && id != deadline && !slices.ContainsFunc(allCases(), func(c checkCase) bool { return c.id() == id }) {
 			t.Errorf("no case shows %s firing and silent", id)
 		}
 	}

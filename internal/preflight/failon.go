@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -29,9 +28,7 @@ func (r Report) FailOn(ids []string, allow settings.Allow) Report {
 			f.Severity, f.Fix = Block, fix
 		}
 	}
-	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
-		return cmp.Or(trueFirst(a.Blocks())-trueFirst(b.Blocks()), bySeverity(a.Severity, b.Severity))
-	})
+	r.sort()
 	return r
 }
 

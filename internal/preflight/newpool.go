@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/lifecycle"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
@@ -107,7 +108,8 @@ func is(p pool.Pool, path, value string) bool {
 func has(p pool.Pool, path string) bool { return p.Properties.Text(path) != "" }
 
 func (c *checker) checkPoolRules(about subject, spec pool.Pool) {
-	machines := is(spec, pool.Type, pool.VirtualMachines)
+	c.checkInitializationTaints(about, spec)
+	machines, os := is(spec, pool.Type, pool.VirtualMachines), lifecycle.OSOfNew(spec)
 	broken := brokenAmong(
 		rule{spec.IsWindows() && !c.Cluster.HasWindowsProfile, "a Windows pool needs a cluster with a windowsProfile"},
 		rule{machines && spec.IsSpot(), "a spot pool must be a scale set"},
@@ -118,6 +120,7 @@ func (c *checker) checkPoolRules(about subject, spec pool.Pool) {
 		rule{has(spec, reservation) && !c.Cluster.UserAssignedIdentity, "a capacity reservation needs a user-assigned cluster identity"},
 		rule{has(spec, proximityGroup) && len(spec.Properties.Strings(pool.Zones)) > 1, "a proximity placement group allows one zone"},
 		rule{spec.Count() > 0 && spec.Count()*c.Cluster.Network.MaxPods(spec) < fewestPods, "maxPods times the nodes that the pool starts with must be at least 30"},
+		rule{os.NeedsFIPS && !spec.FIPS(), os.Name + " needs --enable-fips-image"},
 		rule{c.leavesNetwork(spec), "its subnets must be in the cluster's virtual network"},
 	)
 	if len(broken) > 0 {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/lifecycle"
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/words"
 )
@@ -14,7 +15,7 @@ import (
 var (
 	quota = quotaAndAddresses.blocks("quota",
 		"The family, regional or spot vCPU quota is short at the peak or at the end.",
-		"Raise the quota, or use the --batch-size that the finding names.")
+		"Use the --new-name or --batch-size that the finding names, or raise the quota, if its series still gets any.")
 	quotaIsNotCapacity = quotaAndAddresses.notes("quota-is-not-capacity",
 		"Azure can have no machines to give although quota is free.",
 		"None is needed: no old node is given up before its replacement works.")
@@ -50,11 +51,24 @@ func (c *checker) checkQuotas() {
 		return
 	}
 	// One batch size has to suit every quota.
-	settingsThatFit := c.settingsThatFit("raise the quota in "+c.Cluster.Location, supplies...)
+	settingsThatFit := c.settingsThatFit(c.howToGetQuota(short), supplies...)
 	for i, name := range short {
 		shortage := describeShortage(c.demandOn(supplies[i], c.stages), c.Quotas[strings.ToLower(name)])
 		c.report(quota, subject{kind: "quota", name: name}, "In %s %s.", c.Cluster.Location, shortage).fix("%s", settingsThatFit)
 	}
+}
+
+// howToGetQuota does not advise a request that Azure would turn down.
+func (c *checker) howToGetQuota(short []string) string {
+	for _, size := range c.sizesInRun() {
+		if !slices.ContainsFunc(short, func(family string) bool { return strings.EqualFold(family, size.Family) }) {
+			continue
+		}
+		if series, _ := lifecycle.SeriesOf(size.Name, c.Cluster.Location); series.NoMoreQuota {
+			return "move to a size that aksrotate sizes lists, as Azure grants no more quota for the retiring " + series.Name + " series"
+		}
+	}
+	return "raise the quota in " + c.Cluster.Location
 }
 
 func describeShortage(d demand, limit cluster.Quota) string {
@@ -62,16 +76,25 @@ func describeShortage(d demand, limit cluster.Quota) string {
 		d.peak-d.start, max(d.end-d.start, 0), max(limit.Limit-limit.Used, 0), limit.Limit)
 }
 
-func (c *checker) quotaNames() []string {
-	families := map[string]string{}
+// sizesInRun lists the known sizes that any pool has at any stage.
+func (c *checker) sizesInRun() []cluster.Size {
+	sizes := map[string]cluster.Size{}
 	for _, stage := range c.stages {
 		for _, p := range stage.Pools {
 			for name := range p.Sizes() {
 				if size, known := c.Size(name); known {
-					families[strings.ToLower(size.Family)] = size.Family
+					sizes[size.Name] = size
 				}
 			}
 		}
+	}
+	return slices.SortedFunc(maps.Values(sizes), func(a, b cluster.Size) int { return strings.Compare(a.Name, b.Name) })
+}
+
+func (c *checker) quotaNames() []string {
+	families := map[string]string{}
+	for _, size := range c.sizesInRun() {
+		families[strings.ToLower(size.Family)] = size.Family
 	}
 	return append(slices.Sorted(maps.Values(families)), cluster.RegionalQuota, cluster.SpotQuota)
 }

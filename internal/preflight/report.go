@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/aksrotate/aksrotate/internal/workload"
@@ -79,4 +80,11 @@ func (r Report) Promises() workload.Promises {
 		promises[f.Key] = workload.Promise{Ready: f.Ready, Down: f.Down, Pending: f.Pending}
 	}
 	return promises
+}
+
+// sort restores the order after findings were added or raised.
+func (r Report) sort() {
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
+		return cmp.Or(trueFirst(a.Blocks())-trueFirst(b.Blocks()), bySeverity(a.Severity, b.Severity))
+	})
 }

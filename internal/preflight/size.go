@@ -59,6 +59,7 @@ func missingFeatures(spec pool.Pool, size cluster.Size) []string {
 		rule{spec.IsSpot() && !size.CanSpot, "spot machines"},
 		rule{spec.TrustedLaunch() && (!size.Gen2 || size.NoTrustedLaunch || arm), "vTPM and secure boot"},
 		rule{spec.IsWindows() && arm, "Windows"},
+		rule{spec.AsksForGen2() && !size.Gen2, "the pool's generation 2 image (--aks-custom-headers " + pool.Gen2Header + "=false gives that up)"},
 	)
 }
 

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
@@ -28,9 +27,6 @@ var (
 	aksOwnedPool = stateAndAccess.refuses("aks-owned-pool",
 		"AKS or node auto-provisioning owns the pool.",
 		"Leave it out. For auto-provisioned nodes, change their NodePool or AKSNodeClass.")
-	newerAPIUnread = stateAndAccess.unknown("newer-api-unread",
-		"Pools could be read only at the SDK's API version, which hides newer settings.",
-		"Name a version that your cloud serves with --api-version.")
 	_ = stateAndAccess.blocks(plan.FindingPoolChanged,
 		"Someone changed a pool after the run began. Only a run raises it.",
 		"Undo that change, or accept it with --allow pool-changed.")
@@ -76,9 +72,7 @@ func (c *checker) checkState() {
 			c.checkPoolState(live)
 		}
 	}
-	if why, missing := c.Unread[cluster.SourceNewerAPI]; missing {
-		c.report(newerAPIUnread, c.theCluster(), "A pool setting newer than this release would be lost unseen, as no newer API version answered: %s", why)
-	}
+	c.checkPreviewAPI()
 }
 
 func endedBadly(state string) bool {

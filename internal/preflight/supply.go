@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 	"strconv"
+	"strings"
 
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
@@ -82,6 +83,31 @@ func (c *checker) settingsThatFit(otherwise string, supplies ...supply) string {
 		trial, err := plan.Build(c.Snapshot, request, nil)
 		return err == nil && suffice(trial)
 	}
+	if name, renames := c.nameThatFits(fits); renames {
+		keeping := c.limitThatFits(fits, otherwise)
+		return fmt.Sprintf("Add --new-name %s, which needs one new pool and not two. To keep the name: %s", name, strings.ToLower(keeping[:1])+keeping[1:])
+	}
+	return c.limitThatFits(fits, otherwise)
+}
+
+// nameThatFits tries the one replaced pool under another name, which saves the second new pool.
+func (c *checker) nameThatFits(fits func(plan.Request) bool) (name string, found bool) {
+	request := c.plan.Request
+	if request.Command != plan.Rotate || len(request.Pools) != 1 || request.Pools[0].Terraform.Address != "" {
+		return "", false
+	}
+	asked := request.Pools[0]
+	target, _ := c.plan.Target(asked.Pool)
+	if target.TempName == "" {
+		return "", false
+	}
+	asked.NewName, asked.TempName = pool.NextName(asked.Pool, target.After.IsWindows(), c.Pools), ""
+	request.Pools = []pool.Request{asked}
+	return asked.NewName, fits(request)
+}
+
+// limitThatFits finds the --move-max-count or the --batch-size with which a request fits.
+func (c *checker) limitThatFits(fits func(plan.Request) bool, otherwise string) string {
 	var count, ceiling int
 	for _, target := range c.plan.Targets {
 		if target.Action == plan.ActionReplace {

@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
-	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/words"
 )
@@ -19,30 +18,13 @@ var (
 	versionWithdrawn = theNewPool.blocks("version-withdrawn",
 		"Azure no longer offers the version for new pools. The control plane's own version warns.",
 		"Choose an offered one with --kubernetes-version.")
-	imageRetired = theNewPool.blocks("image-retired",
-		"The OS image is retired, so no pool can be created with it.",
-		"Choose a current --os-sku.")
-	osReleaseChange = theNewPool.warns("os-release-change",
-		"Plain Ubuntu means a newer release at the new Kubernetes version.",
-		"Test on that release, or hold the old one with --os-sku Ubuntu2204.")
 )
 
-// The minor versions from which AKS behaves differently.
-const (
-	widerSkewFrom   = 28
-	azureLinux3From = 32
-	ubuntu2404From  = 35
-)
+// widerSkewFrom is the minor version from which a pool may trail by three, not two.
+const widerSkewFrom = 28
 
 func (c *checker) checkVersion(about subject, spec pool.Pool) {
-	mariner := is(spec, pool.OSSKU, "AzureLinux") || is(spec, pool.OSSKU, "CBLMariner") || is(spec, pool.OSSKU, "Mariner")
-	switch minor := cluster.MinorVersion(spec.Version()); {
-	case is(spec, pool.OSSKU, "Windows2019"):
-		c.report(imageRetired, about, "Windows Server 2019 is retired.").fix("Add --os-sku Windows2022, once your images are built for it.")
-	case mariner && minor > 0 && minor < azureLinux3From:
-		c.report(imageRetired, about, "At Kubernetes %s this OS SKU means Azure Linux 2.0, which is retired.", spec.Version()).
-			fix("Add --os-sku AzureLinux3, or a --kubernetes-version of 1.%d or later.", azureLinux3From)
-	}
+	c.checkOS(about, spec)
 	if spec.Version() != "" && c.withinSkew(about, spec.Version()) && !c.unread(cluster.SourceVersions, versionWithdrawn, about) {
 		c.checkOffered(about, spec.Version())
 	}
@@ -86,14 +68,4 @@ func (c *checker) checkOffered(about subject, wanted string) {
 	}
 	c.report(versionWithdrawn, about, "Azure does not offer version %s for new pools.", wanted).
 		fix("Add --kubernetes-version with another, such as %s.", listed(sameMinor))
-}
-
-func (c *checker) checkRelease(target plan.Target) {
-	plainUbuntu := func(p *pool.Pool) bool {
-		return !p.IsWindows() && (!has(*p, pool.OSSKU) || is(*p, pool.OSSKU, "Ubuntu"))
-	}
-	if plainUbuntu(target.Before) && plainUbuntu(target.After) &&
-		cluster.MinorVersion(target.Before.Version()) < ubuntu2404From && cluster.MinorVersion(target.After.Version()) >= ubuntu2404From {
-		c.report(osReleaseChange, poolNamed(target.Name), "From Kubernetes 1.%d the OS SKU Ubuntu means 24.04, so the nodes change release too.", ubuntu2404From)
-	}
 }

@@ -55,6 +55,8 @@ type Document struct {
 	Pods      *Pods      `json:"pods,omitempty"`
 	Egress    *Egress    `json:"egress,omitempty"`
 
+	Inventory []InventoryEntry `json:"inventory,omitzero"`
+
 	Version string `json:"version,omitempty"`
 	// SavedPlan is what --plan reads. Its inside is not for scripts.
 	SavedPlan *rotate.SavedPlan `json:"savedPlan,omitempty"`
@@ -62,6 +64,8 @@ type Document struct {
 
 	// proposed is set when the document holds a plan.
 	proposed bool
+	// listed says which clusters the inventory covers.
+	listed string
 }
 
 // Change is one property of a pool that differs. From and To are nil when it is unset.

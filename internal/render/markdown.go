@@ -17,6 +17,9 @@ func (p *page) markdownResult(d *Document) {
 		p.title("%s", outcome)
 	}
 	switch {
+	case d.Inventory != nil:
+		p.title("Node pools")
+		p.inventory(d)
 	case d.Error != nil:
 		title(strings.TrimSpace("aksrotate " + d.Command + " did not finish"))
 		p.failure(d)

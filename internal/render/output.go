@@ -118,6 +118,8 @@ func (t *Terminal) result(document *Document) error {
 		text := &page{stream: t.out, markdown: true, details: t.options.Details}
 		text.markdownResult(document)
 		return text.flush()
+	case document.Command == "list":
+		return t.data(document, inventoryRows)
 	case document.Command == "version":
 		return t.data(document, "version")
 	case document.Command == "plan" || document.Command == "rotate":

@@ -16,6 +16,8 @@ import (
 
 func (p *page) result(d *Document, previewed bool) {
 	switch {
+	case d.Inventory != nil:
+		p.inventory(d)
 	case d.Error != nil:
 	case d.Version != "":
 		p.line("aksrotate %s", d.Version)

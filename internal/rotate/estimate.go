@@ -31,6 +31,11 @@ func (r *Proposer) estimateWhole(p *Proposal, snapshot *cluster.Snapshot, rules 
 	model := modelOf(p.newRecord(r.clock.Now()), p.Settings)
 	p.Estimate = new(model.Whole(pods, snapshot.Pools))
 	r.fitDeadline(p, model, plan.Progress{Plan: p.Plan})
+	length := p.Estimate.Total
+	if p.Estimate.Window != nil {
+		length = p.Estimate.Window.Used
+	}
+	p.Report = p.Report.WithAutoUpgrades(snapshot, p.Plan, rules, r.clock.Now(), length)
 }
 
 // estimateRest adds the estimate to a proposal that carries on with the last run.

@@ -14,10 +14,14 @@ import (
 )
 
 func (x *executor) create(ctx context.Context, s step) error {
-	spec := s.Spec.With(pool.OwnedBy(x.record().Run))
+	spec, err := x.specOf(ctx, s)
+	if err != nil {
+		return err
+	}
+	spec = spec.With(pool.OwnedBy(x.record().Run))
 	intent := journal.Intent{Action: journal.ActionCreate, Pool: spec.Name}
 	unfinished := false
-	err := x.converge(ctx, goal{spec.Name, x.observePool(spec.Name), func(live observed, _ bool) (*write, error) {
+	err = x.converge(ctx, goal{spec.Name, x.observePool(spec.Name), func(live observed, _ bool) (*write, error) {
 		unfinished = live.exists && live.Owner() == x.record().Run && !live.succeeded()
 		switch {
 		case !live.exists:
@@ -29,8 +33,9 @@ func (x *executor) create(ctx context.Context, s step) error {
 			return nil, notOurs(spec.Name, x.record().Run)
 		case unfinished || live.Count() < spec.Count() && !live.Autoscaled():
 			// A PUT makes Azure finish what a failed or cancelled create left undone, and replace lost machines.
-			repair := x.put(intent, live.Pool, live.With(pool.Edit{Path: pool.Count, Value: max(live.Count(), spec.Count())}))
-			return repair, x.checkUnchanged(spec.Name, live)
+			repaired := live.With(pool.Edit{Path: pool.Count, Value: max(live.Count(), spec.Count())})
+			repaired.Headers = spec.Headers
+			return x.put(intent, live.Pool, repaired), x.checkUnchanged(spec.Name, live)
 		default:
 			return nil, x.checkUnchanged(spec.Name, live)
 		}

@@ -64,7 +64,11 @@ func (r *Proposer) ProposeSaved(ctx context.Context, saved *SavedPlan) (*Proposa
 	if proposal.Resumes {
 		return proposal, nil
 	}
-	if difference := saved.Plan.Outdated(proposal.Plan); difference != "" {
+	outdated := saved.Plan.Outdated
+	if saved.Version == 1 {
+		outdated = saved.Plan.OutdatedFormat1
+	}
+	if difference := outdated(proposal.Plan); difference != "" {
 		return nil, fmt.Errorf("%w: %s; run aksrotate plan again", ErrStalePlan, difference)
 	}
 	reviewed := saved.Promises
