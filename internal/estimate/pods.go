@@ -49,8 +49,8 @@ type timedWorkload struct {
 	key workload.Key
 	// start runs from a replacement's creation until the drain counts it.
 	start time.Duration
-	// stopsFirst is set when a replacement cannot start until the old pod has gone.
-	stopsFirst bool
+	// stopsFirst is set when a replacement cannot start until the old pod has gone, and stopsLast when the old pod waits for it.
+	stopsFirst, stopsLast bool
 	// atOnce is how many of its pods can move at the same time. With a pdb, it shares that with the others that it selects.
 	atOnce int
 	pdb    *policyv1.PodDisruptionBudget
@@ -75,18 +75,19 @@ func NewPods(objects *cluster.Objects, p *plan.Plan, forecasts map[workload.Key]
 		poolOf[node.Name] = cluster.PoolOf(node)
 		nodes[cluster.PoolOf(node)]++
 	}
-	usual := typical(startTimes(objects.Pods), defaultStartTime)
-	byPool := map[string]podCounts{}
+	usual := typical(startTimes(objects.Pods, objects.ReadAt), defaultStartTime)
+	byPool, byNode := map[string]podCounts{}, map[string]podCounts{}
 	for _, w := range index.Workloads() {
 		forecast, moves := forecasts[w.Key]
 		if !moves {
 			continue
 		}
-		timed := timeWorkload(index, w, forecast, usual)
+		timed := timeWorkload(index, w, forecast, typical(startTimes(w.Pods, objects.ReadAt), usual))
 		pods.workloads = append(pods.workloads, timed)
 		for _, pod := range w.Pods {
 			if name := poolOf[pod.Spec.NodeName]; pod.DeletionTimestamp == nil {
 				countsOf(byPool, name)[timed]++
+				countsOf(byNode, pod.Spec.NodeName)[timed]++
 			}
 		}
 	}
@@ -94,7 +95,7 @@ func NewPods(objects *cluster.Objects, p *plan.Plan, forecasts map[workload.Key]
 		if !step.Drains() && !step.DrainedByAKS() {
 			continue
 		}
-		pods.moved[i] = leaving(step, byPool[step.Pool], nodes[step.Pool])
+		pods.moved[i] = leaving(step, byPool[step.Pool], nodes[step.Pool], byNode)
 		for w := range pods.moved[i] {
 			w.steps = append(w.steps, i)
 		}
@@ -106,15 +107,22 @@ func NewPods(objects *cluster.Objects, p *plan.Plan, forecasts map[workload.Key]
 	return pods
 }
 
-func countsOf(byPool map[string]podCounts, name string) podCounts {
-	if byPool[name] == nil {
-		byPool[name] = podCounts{}
+func countsOf(all map[string]podCounts, name string) podCounts {
+	if all[name] == nil {
+		all[name] = podCounts{}
 	}
-	return byPool[name]
+	return all[name]
 }
 
 // leaving picks the pods that a step moves out of those on its pool.
-func leaving(step plan.Step, on podCounts, nodes int) podCounts {
+func leaving(step plan.Step, on podCounts, nodes int, byNode map[string]podCounts) podCounts {
+	if len(step.Nodes) > 0 {
+		named := podCounts{}
+		for _, node := range step.Nodes {
+			named.add(byNode[node.Name])
+		}
+		return named
+	}
 	moved := maps.Clone(on)
 	for w, count := range moved {
 		switch {
@@ -127,8 +135,8 @@ func leaving(step plan.Step, on podCounts, nodes int) podCounts {
 	return moved
 }
 
-func timeWorkload(index *workload.Index, w *workload.Workload, forecast Forecast, usualStart time.Duration) *timedWorkload {
-	timed := &timedWorkload{Forecast: forecast, key: w.Key, start: typical(startTimes(w.Pods), usualStart), atOnce: 1}
+func timeWorkload(index *workload.Index, w *workload.Workload, forecast Forecast, start time.Duration) *timedWorkload {
+	timed := &timedWorkload{Forecast: forecast, key: w.Key, start: start, atOnce: 1}
 	if w.Deployment != nil {
 		timed.start += time.Duration(w.Deployment.Spec.MinReadySeconds) * time.Second
 	}
@@ -138,12 +146,20 @@ func timeWorkload(index *workload.Index, w *workload.Workload, forecast Forecast
 		timed.stopsFirst, timed.atOnce = !w.Stateless, max(1, w.Desired-w.Floor(len(pdbs) > 0))
 		if len(pdbs) > 0 {
 			timed.pdb = pdbs[0]
+			timed.atOnce = min(timed.atOnce, disruptionsOf(timed.pdb))
 		}
 	case workload.Operator:
 		timed.stopsFirst = true
-	case workload.Restart, workload.Wait:
+	case workload.Surge, workload.Restart:
+		timed.stopsLast, timed.atOnce = true, max(1, w.MaxSurge())
+	case workload.Wait:
 	}
 	return timed
+}
+
+// disruptionsOf is how many evictions a PDB allows once its pods are all Ready.
+func disruptionsOf(pdb *policyv1.PodDisruptionBudget) int {
+	return max(1, int(pdb.Status.ExpectedPods-pdb.Status.DesiredHealthy))
 }
 
 // Drains gives the time of each step in which aksrotate moves pods.
@@ -180,41 +196,6 @@ func (p *Pods) inBatches(moved podCounts, count int) time.Duration {
 	}
 	return total
 }
-
-// drain is the time of one drain, in which workloads move side by side. That is the longest of:
-// one workload's pods in turn, one PDB's, all pods within --max-in-flight, and the outages within --max-down.
-func (p *Pods) drain(moved podCounts) time.Duration {
-	var longest, canary, podTime, outages time.Duration
-	byPDB := map[*policyv1.PodDisruptionBudget]time.Duration{}
-	for w, count := range moved {
-		if w.Method == workload.Wait || w.Pending {
-			continue
-		}
-		if chain := time.Duration(divideUp(count, w.atOnce)) * w.round(); w.Down {
-			outages += chain
-			longest = max(longest, chain)
-		} else {
-			longest, canary = max(longest, chain), max(canary, w.round())
-		}
-		podTime += time.Duration(count) * w.round()
-		if w.pdb != nil {
-			allowed := max(1, int(w.pdb.Status.ExpectedPods-w.pdb.Status.DesiredHealthy))
-			byPDB[w.pdb] += time.Duration(count) * w.round() / time.Duration(allowed)
-			longest = max(longest, byPDB[w.pdb], time.Duration(divideUp(count, allowed))*w.round())
-		}
-	}
-	if len(moved) == 0 {
-		return 0
-	}
-	// The first three workloads go on as soon as their own first pod is up. All others wait for those.
-	if len(moved) <= canaryWorkloads && outages == 0 {
-		canary = 0
-	}
-	rest := max(podTime/time.Duration(max(1, p.limits.MaxInFlight)), outages/time.Duration(max(1, p.limits.MaxDown)), min(longest, canary))
-	return max(longest, canary+rest, stopTime)
-}
-
-const canaryWorkloads = 3
 
 func divideUp(a, b int) int { return (a + b - 1) / b }
 
