@@ -52,7 +52,7 @@ func (m Model) fits(progress plan.Progress, target string, beside []string, avai
 	needed := m.Remaining(progress, append(slices.Clone(beside), target))
 	if !progress.Untouched(target) {
 		// Its extra nodes would be paid for until the next window, so it stops only if it would be clearly late.
-		needed -= needed / 10
+		needed -= m.Remaining(plan.Progress{Plan: m.Plan}, []string{target}) / 20
 	}
 	return needed <= available
 }

@@ -29,7 +29,7 @@ func TestWhatFitsBeforeADeadline(t *testing.T) {
 			request: plan.Request{Command: plan.Promote, Pool: "a", From: "sys", DeleteOld: true}, available: 10, postponed: []string{"a", "sys"},
 		},
 		"a name is missing, so it overruns":    {request: three, done: 3, available: -5, changed: []string{"a"}, postponed: []string{"a", "b", "c"}},
-		"a created pool goes on if it is near": {request: three, done: 1, available: 210, changed: []string{"a"}, postponed: []string{"b", "c"}},
+		"a created pool goes on if it is near": {request: three, done: 1, available: 215, changed: []string{"a"}, postponed: []string{"b", "c"}},
 		"else it waits, and holds its quota":   {request: three, done: 1, available: 200, postponed: []string{"a", "b", "c"}},
 	} {
 		t.Run(name, func(t *testing.T) {

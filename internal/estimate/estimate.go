@@ -75,7 +75,7 @@ func (m Model) Whole(pods *Pods, pools []pool.Pool) Estimate {
 func (m Model) outageOf(w *timedWorkload) Outage {
 	first, last := w.steps[0], w.steps[len(w.steps)-1]
 	switch {
-	case m.Plan.Operations(m.Plan.Steps[first])[plan.Migration] > 0:
+	case m.Plan.Steps[first].Migrates():
 		return Outage{w.key, m.Duration(first), len(w.steps)}
 	case w.Pending && m.Plan.Steps[first].Returns:
 		// Its pods have nowhere to run until a pool has the name again, which is just before the move back.

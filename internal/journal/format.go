@@ -12,7 +12,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
@@ -126,11 +125,11 @@ func (r *Record) upgradeFormat1(text string) error {
 	}
 	if step, more := r.Current(); more && old.Move != nil {
 		old.Move.Step = r.Step
-		if previous := r.Plan.Steps[max(0, r.Step-1)]; step.Kind == plan.Delete && previous.Kind == plan.Move && previous.Pool == step.Pool {
+		if previous := r.Plan.Steps[max(0, r.Step-1)]; step.DeletesPool() && previous.EmptiesPool() && previous.Pool == step.Pool {
 			old.Move.Step--
 		}
 		// Format 1 tells a pause only by its message.
-		if strings.Contains(r.Blocker, "as --stop-before-delete asks") && (step.Kind == plan.Delete || len(old.Move.Batch) > 0) {
+		if strings.Contains(r.Blocker, "as --stop-before-delete asks") && (step.DeletesPool() || len(old.Move.Batch) > 0) {
 			old.Move.Pause = &Pause{Machines: old.Move.Batch}
 		}
 		r.Drains = map[string]Drain{step.Pool: *old.Move}

@@ -33,7 +33,7 @@ func (s Step) Leaves(node *corev1.Node) bool {
 func (p *Plan) NodesReplaced(steps int) []Node {
 	var nodes []Node
 	for _, step := range p.Steps[:steps] {
-		if step.Kind == ScaleIn {
+		if step.ScalesIn() {
 			nodes = append(nodes, step.Nodes...)
 		}
 	}

@@ -23,7 +23,7 @@ func BuildRollback(snapshot *cluster.Snapshot, from Progress) (*Plan, error) {
 	p := &planner{snapshot: snapshot, plan: Plan{Request: Request{Command: Rollback, BatchSize: forward.BatchSize, MoveMaxCount: forward.MoveMaxCount}}}
 	for _, target := range slices.Backward(from.Plan.Targets) {
 		begun := slices.ContainsFunc(from.begun(), func(s Step) bool {
-			return s.Target == target.Name && (s.Kind == MigrateCluster) == (target.Action == ActionMigrate)
+			return s.Target == target.Name && s.Migrates() == (target.Action == ActionMigrate)
 		})
 		if !begun {
 			p.releaseIfAvoided(target.Name, from)
@@ -89,7 +89,7 @@ func (p *planner) undoUpdate(target Target) error {
 // repair clears a failure that the run left on a pool, unless the last step updates that pool anyway.
 func (p *planner) repair(live pool.Pool, target Target) {
 	last := p.plan.Steps[len(p.plan.Steps)-1]
-	if succeeded(*target.Before) && !succeeded(live) && (last.Kind != Update && last.Kind != Roll || last.Pool != live.Name) {
+	if succeeded(*target.Before) && !succeeded(live) && (!last.EditsInPlace() && !last.Reimages() || last.Pool != live.Name) {
 		p.add(Step{Kind: Update, Pool: live.Name}, "Have Azure bring pool %s back from %s", live.Name, live.State())
 	}
 }

@@ -47,6 +47,18 @@ type Step struct {
 // Creates reports whether the step makes Pool.
 func (s Step) Creates() bool { return kinds[s.Kind].creates }
 
+// EditsInPlace reports whether the step changes settings of Pool that leave its nodes running.
+func (s Step) EditsInPlace() bool { return kinds[s.Kind].operation == EditPool }
+
+// Reimages reports whether AKS drains and reimages every node of Pool.
+func (s Step) Reimages() bool { return kinds[s.Kind].operation == RollNode }
+
+// Migrates reports whether AKS replaces every node of an AvailabilitySet cluster.
+func (s Step) Migrates() bool { return kinds[s.Kind].operation == Migration }
+
+// DeletesPool reports whether Pool is gone after the step.
+func (s Step) DeletesPool() bool { return kinds[s.Kind].action == deletePool }
+
 // ScalesIn reports whether the step drains and deletes some of Pool's nodes, and keeps the pool.
 func (s Step) ScalesIn() bool { return kinds[s.Kind].drain == someNodes }
 
@@ -62,7 +74,7 @@ func (s Step) MovesOnlySystemPods() bool { return kinds[s.Kind].drain == systemP
 // DrainedByAKS reports whether AKS drains nodes itself in this step, respecting only PDBs.
 func (s Step) DrainedByAKS() bool {
 	// The cluster API removes nodes only on a scale-in, and a format 1 plan marks that by NoWayBack alone.
-	return kinds[s.Kind].drain == byAKS && (s.Kind != ScaleCluster || s.Count < s.FromCount || s.NoWayBack)
+	return kinds[s.Kind].drain == byAKS && (kinds[s.Kind].operation != AddNodes || s.Count < s.FromCount || s.NoWayBack)
 }
 
 // MarksNodes reports whether the step adds or removes the run's taints and cordons.

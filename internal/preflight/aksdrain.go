@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
@@ -25,7 +24,7 @@ func (s *simulation) leaveToAKS(d *drainStep) {
 	rolled, _ := pool.Find(d.pools, d.Pool)
 	for _, f := range s.leavingWorkloads(d, rules, never) {
 		switch {
-		case d.Kind == plan.MigrateCluster:
+		case d.Migrates():
 			s.addForecast(f, byAKS, true, "the migration replaces every node")
 		case rolled.IsSpot():
 			s.addForecast(f, byAKS, len(f.Pods) >= f.Workload.Ready, "AKS reimages spot nodes without a drain")
@@ -34,12 +33,12 @@ func (s *simulation) leaveToAKS(d *drainStep) {
 		default:
 			s.addForecast(f, byAKS, f.Down, cmp.Or(f.Reason, "AKS paces it by its PDB"))
 		}
-		if d.Kind == plan.Roll && !rolled.IsSpot() || f.Workload.Key.Kind == workload.KindPod {
+		if d.Reimages() && !rolled.IsSpot() || f.Workload.Key.Kind == workload.KindPod {
 			s.checkObstacles(f, rules, never)
 			s.checkUnhealthyPods(f)
 		}
 	}
-	if d.Kind == plan.Roll {
+	if d.Reimages() {
 		s.warnOfAKSDrain(d)
 	}
 }
@@ -61,7 +60,7 @@ func (s *simulation) warnOfAKSDrain(d *drainStep) {
 	default:
 		f = s.report(aksRoll, d.about(), reason).fix("Leave out --let-aks-roll to keep the old nodes until the new ones work.")
 	}
-	if d.Kind == plan.ScaleCluster {
+	if !d.Reimages() && !d.Migrates() {
 		f.fix("Give each workload a PDB first.")
 	}
 }

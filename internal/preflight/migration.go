@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,7 +30,7 @@ const migratesFrom = 27
 
 // checkMigration follows learn.microsoft.com/azure/aks/availability-sets-on-aks.
 func (c *checker) checkMigration() {
-	if !c.hasStep(plan.MigrateCluster) {
+	if !slices.ContainsFunc(c.plan.Steps, plan.Step.Migrates) {
 		return
 	}
 	about, basic := c.theCluster(), c.Cluster.Network.LoadBalancerSKU == "basic"

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
-	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/scheduling"
 	"github.com/aksrotate/aksrotate/internal/words"
@@ -134,7 +133,7 @@ func (s *simulation) reportPin(d *drainStep, about subject, pin pin, pods string
 	}
 	fix := fmt.Sprintf("1. Add a stable label in place: aksrotate rotate --pool %s --labels %s\n2. Select %s=%[1]s instead of %[4]s, and let that roll out.",
 		d.Pool, s.labelsWith(d.Pool, stable+"="+d.Pool), stable, pin.label())
-	if target, _ := s.plan.Target(d.Target); target.After == nil || d.Kind == plan.ScaleIn {
+	if target, _ := s.plan.Target(d.Target); target.After == nil || d.ScalesIn() {
 		fix = "Select another pool and let that roll out, or keep a node in this one."
 	}
 	return s.report(pin.id, about, "%s would have no node%s: it selects %s.", pods, until, pin.label()).fix("%s", fix)

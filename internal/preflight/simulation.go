@@ -57,7 +57,7 @@ type drainStep struct {
 func (d *drainStep) about() subject { return poolNamed(d.Target) }
 
 func (d *drainStep) takes(pod *corev1.Pod, node string) bool {
-	return d.leaves[node] && (d.Kind != plan.MoveSystemPods || workload.IsAddOn(pod))
+	return d.leaves[node] && (!d.MovesOnlySystemPods() || workload.IsAddOn(pod))
 }
 
 func (c *checker) checkPods() []Forecast {
@@ -109,30 +109,27 @@ func (s *simulation) simulate(index int, step plan.Step) {
 	before, _ := pool.Find(s.before(index), step.Pool)
 	after, _ := pool.Find(pools, step.Pool)
 	own := cluster.InPool(s.nodes, step.Pool)
-	switch step.Kind {
-	case plan.Create:
+	switch {
+	case step.Creates():
 		s.grow(after, step.Target, after.Count())
-	case plan.Update:
+	case step.EditsInPlace():
 		s.edit(index, before, after)
 		s.addReplacements(index, step, after)
 		s.grow(after, step.Target, step.Count)
 		if after.IsSystem() && !before.IsSystem() && !s.rollingBack() {
 			s.checkAddOns(after)
 		}
-	case plan.Move, plan.MoveSystemPods:
+	case step.ScalesIn():
+		s.drain(s.newDrainStep(step, pools, leavingInScaleIn(step, own)))
+	case step.Drains():
 		if to, exists := pool.Find(pools, step.To); exists {
 			s.grow(to, step.Target, step.Count)
 		}
 		s.drain(s.newDrainStep(step, pools, own))
-	case plan.ScaleIn:
-		s.drain(s.newDrainStep(step, pools, leavingInScaleIn(step, own)))
-	case plan.Roll, plan.MigrateCluster:
+	case step.Reimages() || step.Migrates():
 		s.leaveToAKS(s.newDrainStep(step, pools, own))
-	case plan.ScaleCluster:
-		if step.Count < before.Count() {
-			s.warnOfAKSDrain(s.newDrainStep(step, pools, own))
-		}
-	case plan.Freeze, plan.Delete, plan.Settle, plan.Release:
+	case step.DrainedByAKS():
+		s.warnOfAKSDrain(s.newDrainStep(step, pools, own))
 	}
 }
 
@@ -149,7 +146,7 @@ func (s *simulation) newDrainStep(step plan.Step, pools []pool.Pool, leaving []*
 	}
 	d.staying = slices.DeleteFunc(slices.Clone(s.nodes), func(node *corev1.Node) bool { return d.leaves[node.Name] })
 	name := step.To
-	if step.Kind == plan.ScaleIn {
+	if step.ScalesIn() {
 		name = step.Pool
 	}
 	if to, exists := pool.Find(pools, name); exists {
@@ -176,12 +173,12 @@ func (s *simulation) drain(d *drainStep) {
 	s.checkLeavingNodes(d)
 	s.checkMoves(d, simulator)
 	s.checkPlacement(d, simulator)
-	if d.Kind == plan.Move {
+	if d.EmptiesPool() {
 		s.checkTemplates(d)
 		s.checkDaemonSets(d)
 		s.checkNodeEdits(d)
 	}
-	if d.Kind != plan.MoveSystemPods {
+	if !d.MovesOnlySystemPods() {
 		s.nodes, s.simulator = d.staying, simulator
 	}
 }

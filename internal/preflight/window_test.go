@@ -5,10 +5,18 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
+	"github.com/aksrotate/aksrotate/test/sandbox/workloads"
 )
+
+var _ = addCases([]checkCase{{
+	"a hard topology spread may delete machines", "block azure-permission shop", says("deleteMachines/action"),
+	both(web(2, workloads.HardSpread(corev1.LabelHostname)), func(w *world) { w.Permissions = []cluster.Permission{{Actions: []string{"*/write", "*/delete"}}} }), noPods,
+}})
 
 func TestAShortageNamesTheNumberOfPoolsThatFits(t *testing.T) {
 	// Each of the three pools has 8 vCPUs, and needs 8 more while it is replaced.

@@ -1,12 +1,36 @@
 package render
 
 import (
+	"encoding/json"
+	"os"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/rotate"
 )
+
+func TestTheSchemaListsEveryKindOfStep(t *testing.T) {
+	schema, err := os.ReadFile("../../docs/schema/output.schema.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var listed struct {
+		Properties struct {
+			Steps struct {
+				Items struct {
+					Properties struct{ Kind struct{ Enum []plan.Kind } }
+				}
+			}
+		}
+	}
+	if err := json.Unmarshal(schema, &listed); err != nil {
+		t.Fatal(err)
+	}
+	same(t, plan.Kinds(), slices.Sorted(slices.Values(listed.Properties.Steps.Items.Properties.Kind.Enum)))
+}
 
 func TestThePublicJSONHasNoStructOfAnotherPackage(t *testing.T) {
 	own := reflect.TypeFor[Document]().PkgPath()

@@ -22,7 +22,7 @@ func TestReportJudgesSavedRuns(t *testing.T) {
 		{trial: trial{shop, quickStart, aksrotate}, DeploymentEdits: 1},
 		{trial: trial{wide, quickStart, runbook}, Move: 100 * time.Second, AtZero: time.Minute},
 		{trial: trial{wide, quickStart, parallel}, Move: 68 * time.Second},
-		{trial: trial{wideTimesTen, quickStart, aksrotate}, usage: usage{CPU: 11 * time.Second, PeakBytes: 150 * megabyte}, PodsMoved: 4000, BelowBudget: time.Millisecond},
+		{trial: trial{wideTimesTen, quickStart, aksrotate}, usage: usage{CPU: 11 * time.Second, PeakBytes: 150 * megabyte}, PodsMoved: 4000, BelowPDB: time.Millisecond},
 	} {
 		if err := save(results, m); err != nil {
 			t.Fatal(err)
@@ -36,7 +36,7 @@ func TestReportJudgesSavedRuns(t *testing.T) {
 	for _, want := range []string{
 		"| wide | 2 s | aksrotate | 3 | 34.0 s | 1.13× |",
 		"Time at zero Ready pods | 0 s | 0 s | pass",
-		"Time below any budget | 0 s | 0.001 s | **miss**",
+		"Time below any PDB | 0 s | 0.001 s | **miss**",
 		"at most 680 | 681 | **miss**",
 		"at most 1.2× | 1.13× | pass",
 		"at least 3× | 2.94× | **miss**",

@@ -71,10 +71,10 @@ type measurement struct {
 	trial
 	usage
 	Move time.Duration
-	// AtZero and BelowBudget are summed over the workloads and the budgets.
-	AtZero, BelowBudget time.Duration
-	Outages, PodsMoved  int
-	Evictions, Refused  int
+	// AtZero and BelowPDB are summed over the workloads and the PDBs.
+	AtZero, BelowPDB   time.Duration
+	Outages, PodsMoved int
+	Evictions, Refused int
 	// FewestAvailable is the lowest count of Available pods that any workload had.
 	FewestAvailable int
 	DeploymentEdits int
@@ -160,7 +160,7 @@ func (m *measurement) record(report observer.Report, requests controlplane.Reque
 		m.PodsMoved += len(workload.Landings)
 	}
 	for _, below := range report.BelowPDB {
-		m.BelowBudget += below
+		m.BelowPDB += below
 	}
 	for _, request := range requests {
 		if request.Resource != "leases" {

@@ -34,7 +34,7 @@ func (s series) worst(of func(measurement) float64) float64 { return slices.Max(
 
 func moveSeconds(m measurement) float64  { return m.Move.Seconds() }
 func zeroSeconds(m measurement) float64  { return m.AtZero.Seconds() }
-func belowSeconds(m measurement) float64 { return m.BelowBudget.Seconds() }
+func belowSeconds(m measurement) float64 { return m.BelowPDB.Seconds() }
 func cpuSeconds(m measurement) float64   { return m.CPU.Seconds() }
 func peakMB(m measurement) float64       { return float64(m.PeakBytes) / megabyte }
 func podsMoved(m measurement) float64    { return float64(m.PodsMoved) }
@@ -82,7 +82,7 @@ func report(all []measurement) string {
 		)
 	})
 	results := newTable("Workload", "Pod start", "Method", "Runs", "Move time", "Against the floor", "Workloads taken to zero",
-		"Time at zero", "Time below a budget", "Evictions refused", "Requests", "Load")
+		"Time at zero", "Time below a PDB", "Evictions refused", "Requests", "Load")
 	for _, t := range trials {
 		s := byTrial[t]
 		results.row("%s | %g s | %s | %d | %.1f s | %.2f× | %g | %.1f s | %.1f s | %.1f%% | %.0f | %.1f",
@@ -110,7 +110,7 @@ func targets(trials []trial, byTrial map[trial]series) string {
 	}
 	zero, below, refused := ours.worst(zeroSeconds), ours.worst(belowSeconds), ours.worst(refusedShare)
 	out.judge("Time at zero Ready pods", "0 s", fmt.Sprintf("%.3g s", zero), zero == 0)
-	out.judge("Time below any budget", "0 s", fmt.Sprintf("%.3g s", below), below == 0)
+	out.judge("Time below any PDB", "0 s", fmt.Sprintf("%.3g s", below), below == 0)
 	out.judge("Evictions refused", "under 5%", fmt.Sprintf("%.1f%%", refused), refused < 5)
 	for _, t := range trials {
 		s, name := byTrial[t], fmt.Sprintf("`%s` at %g s", t.Scenario, t.Start.Seconds())

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/aksrotate/aksrotate/test/sandbox/arm"
+	"github.com/aksrotate/aksrotate/test/sandbox/controlplane"
 	"github.com/aksrotate/aksrotate/test/sandbox/workloads"
 )
 
@@ -39,7 +40,12 @@ func TestPromoteWorksWhereEveryPoolSaysUser(t *testing.T) {
 }
 
 func TestPromoteFromMovesOnlyTheSystemPods(t *testing.T) {
-	w := newWorld(t, arm.SystemPool("default", oldSize, 2))
+	w := newWorld(t, arm.SystemPool("default", oldSize, 2).Autoscale(1, 3))
+	w.Proxy.After(func(r controlplane.Request) {
+		if r.IsWrite() && r.Resource == "nodes" && w.ARM.Pool("default").Get("enableAutoScaling") == true {
+			t.Errorf("node %s was changed while its pool autoscaled", r.Name)
+		}
+	})
 	w.serve(workloads.Shop()...)
 	if err := w.ARM.SeedPools(t.Context(), arm.UserPool("sys2", oldSize, 2)); err != nil {
 		t.Fatal(err)
@@ -51,6 +57,7 @@ func TestPromoteFromMovesOnlyTheSystemPods(t *testing.T) {
 	requireEqual(t, "modes", [2]string{"User", "System"}, [2]string{w.ARM.Pool("default").Text("mode"), w.ARM.Pool("sys2").Text("mode")})
 	w.requireOnPool("kube-system", "coredns", "sys2")
 	w.requireOnPool("shop", "web", "default")
+	requireEqual(t, "the demoted pool's maximum", 3, w.ARM.Pool("default").Int("maxCount"))
 	w.requireUndisturbed()
 	w.requireClean("default", "sys2")
 	w.requireNoWrite(func() { w.run(ok, command) })
