@@ -24,6 +24,7 @@ test-unit: ## Run the tests that need no control plane, with the race detector
 	go test -count=1 -race -skip '^TestCluster' ./internal/...
 
 test: build tools ## Run the unit and end-to-end tests
+	$(TOOLS) jq
 	$(TEST) $$(go list ./... | grep -v /test/terraform)
 
 test-terraform: tools ## Hold the handover against the real Terraform and azurerm provider
@@ -48,7 +49,7 @@ lint: ## Check the code, the workflows and the release configuration
 	.tools/bin/golangci-lint run ./...
 	go vet -tags record ./...
 	.tools/bin/actionlint .github/workflows/*.yaml
-	awk '/^```$$/ && inside { exit } inside; /^```yaml$$/ { inside = 1 }' docs/ci.md | .tools/bin/actionlint -stdin-filename docs/ci.md -
+	for n in $$(grep -n '^name: ' docs/ci.md | cut -d: -f1); do sed -n "$$n"',$$ {/^```/q;p;}' docs/ci.md | .tools/bin/actionlint -stdin-filename "docs/ci.md:$$n" - || exit; done
 	.tools/bin/goreleaser check
 
 generate: ## Rewrite the generated pages and the golden files

@@ -50,8 +50,7 @@ stay as they are. If it is stopped or killed, the same command carries on.`
   aksrotate rotate --pool apps --kubelet-config kubelet.json --batch-size 4
   aksrotate rotate --pool apps --labels team=shop tier=web --yes
   aksrotate rotate --all-pools --node-image-only --fail-on downtime --yes
-  aksrotate rotate --pools web batch --kubernetes-version control-plane
-  aksrotate rotate --pool apps --nodes aks-apps-31415926-vmss000002
+  aksrotate rotate --pools apps old --kubernetes-version control-plane
   aksrotate rotate -f pools.yaml`
 	a.addRunFlags(command, &o.run)
 	return command

@@ -30,18 +30,18 @@ func (p *planner) wantsNewerImage(live pool.Pool) bool {
 	}
 }
 
-// imageChange shows that a new pool gets the latest node image, whatever else it is created for.
-func (p *planner) imageChange(live, want pool.Pool) []pool.Change {
-	if !p.hasNewerImage(live) || want.Properties.Get(pool.Snapshot) != nil {
+// imageChange shows that new or reimaged nodes get the latest node image, whatever else they are made for.
+func (p *planner) imageChange(live, want pool.Pool, effect pool.Effect) []pool.Change {
+	to := p.snapshot.LatestImages[live.Name]
+	switch {
+	case live.Image() == "" || want.Properties.Get(pool.Snapshot) != nil:
+		return nil
+	case p.mayChangeImageFamily(live, want):
+		to = LatestImage
+	case !p.hasNewerImage(live):
 		return nil
 	}
-	to := p.snapshot.LatestImages[live.Name]
-	if p.mayChangeImageFamily(live, want) {
-		to = LatestImage
-	}
-	return []pool.Change{{
-		Pool: live.Name, Property: pool.NodeImage, From: live.Image(), To: to, Effect: pool.Replace, Reason: "a new pool gets the latest node image",
-	}}
+	return []pool.Change{{Pool: live.Name, Property: pool.NodeImage, From: live.Image(), To: to, Effect: effect, Reason: "new nodes get the latest node image"}}
 }
 
 // mayChangeImageFamily reports whether the latest image of the live pool may not be the one for the new pool.

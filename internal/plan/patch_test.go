@@ -84,7 +84,7 @@ func TestWhatAReplacementDoesToTheNodeImage(t *testing.T) {
 		"the next release":         {withImage(newImage, newestImage), imageOnly, leaving(newImage), true, newestImage},
 		"Azure gave the old one":   {withImage(oldImage, newImage), imageOnly, leaving(oldImage), false, nil},
 		"a resize":                 {withImage(oldImage, newImage), rotation(asking("sys", set(pool.VMSize, "Large"))), nil, true, newImage},
-		"another operating system": {withImage(oldImage, newImage), rotation(asking("sys", set(pool.OSSKU, "AzureLinux"))), nil, true, plan.LatestImage},
+		"another operating system": {withImage(newImage, newImage), rotation(asking("sys", set(pool.OSSKU, "AzureLinux"))), nil, true, plan.LatestImage},
 	} {
 		built, err := plan.Build(c.snapshot, c.request, c.past)
 		if err != nil {

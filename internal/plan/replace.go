@@ -38,7 +38,7 @@ func (p *planner) replace(live, want pool.Pool, request pool.Request) error {
 	if want.Mixed() && p.plan.Request.BatchSize.Nodes(want.Count()) > 0 {
 		return fmt.Errorf("pool %s has several scale profiles and cannot move in batches: leave out --batch-size", live.Name)
 	}
-	p.begin(target, append(changesOf(live, want), p.imageChange(live, want)...))
+	p.begin(target, append(changesOf(live, want), p.imageChange(live, want, pool.Replace)...))
 	if target.Renamed() {
 		p.settle(p.replaceWith(live, want, hop{}), want)
 		return nil

@@ -19,7 +19,7 @@ func (p *planner) update(live, want pool.Pool) {
 	changes := pool.Diff(live, want)
 	action := ActionUpdate
 	if pool.Needs(changes) == pool.Roll {
-		action = ActionRoll
+		action, changes = ActionRoll, append(changes, p.imageChange(live, want, pool.Roll)...)
 	}
 	p.begin(Target{Name: live.Name, Action: action, Before: &live, After: &want}, changes)
 	p.updateSteps(live, want)

@@ -23,7 +23,7 @@ func TestGoldenProgress(t *testing.T) {
 		p := newPiped(t, Options{Progress: mode})
 		step := rotate.Event{Type: rotate.StepStarted, Step: 2, Steps: 7, Message: "Move pods from old to new"}
 		moved := func(done int) {
-			p.Report(rotate.Event{Type: rotate.Progress, Message: "Moving pods", Done: done, Total: 9, Waiting: []string{"a budget is shut"}})
+			p.Report(rotate.Event{Type: rotate.Progress, Message: "Moving pods", Done: done, Total: 9, Waiting: []string{"a PDB allows no eviction"}})
 		}
 		p.Report(step)
 		p.after(heartbeat)

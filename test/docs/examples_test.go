@@ -2,6 +2,8 @@ package docs
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,10 +28,14 @@ type desk struct {
 	folder string
 }
 
-func newDesk(t *testing.T) desk {
+// newDesk has these pools, or else those that the manual's examples name.
+func newDesk(t *testing.T, pools ...arm.Pool) desk {
 	t.Helper()
 	t.Parallel()
-	d := desk{folder: t.TempDir(), Fixture: sandbox.New(t, sandbox.Options{ARM: arm.Options{Pools: sandbox.ExamplePools()}})}
+	if len(pools) == 0 {
+		pools = sandbox.ExamplePools()
+	}
+	d := desk{folder: t.TempDir(), Fixture: sandbox.New(t, sandbox.Options{ARM: arm.Options{Pools: pools}})}
 	d.Deploy(workloads.Deployment("shop", "web", 2))
 	if err := os.CopyFS(d.folder, os.DirFS("testdata")); err != nil {
 		t.Fatal(err)
@@ -133,28 +139,78 @@ func scripts(t *testing.T, node *yaml.Node) (found []string) {
 	return found
 }
 
+// pipeline returns the scripts of the example in docs/ci.md that starts with this text.
+func pipeline(t *testing.T, start string) []string {
+	t.Helper()
+	all := blocks(read(t, "docs/ci.md"), "yaml")
+	index := slices.IndexFunc(all, func(block string) bool { return strings.HasPrefix(block, start) })
+	if len(all) != 4 || index < 0 {
+		t.Fatalf("found %d pipelines, want the four that are tested, and one that starts with %q", len(all), start)
+	}
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(all[index]), &document); err != nil {
+		t.Fatal(err)
+	}
+	return scripts(t, &document)
+}
+
+func (d desk) job(t *testing.T, script string, env ...string) {
+	t.Helper()
+	d.shell(t, script, append(env, "GITHUB_OUTPUT=outputs", "GITHUB_STEP_SUMMARY=summary")...)
+}
+
+func (d desk) requireInFile(t *testing.T, name, want string) {
+	t.Helper()
+	if text, err := os.ReadFile(filepath.Join(d.folder, name)); !bytes.Contains(text, []byte(want)) {
+		t.Errorf("want %q in %s: %v\n%s", want, name, err, text)
+	}
+}
+
 func TestThePipelinesScriptsChangeThePool(t *testing.T) {
 	d := newDesk(t)
-	pipelines := blocks(read(t, "docs/ci.md"), "yaml")
-	if len(pipelines) != 2 {
-		t.Fatalf("found %d pipelines, want GitHub's and Azure's", len(pipelines))
-	}
-	for _, pipeline := range pipelines {
+	for _, start := range []string{"name: Node pools", "trigger:"} {
 		if err := d.ARM.PatchPool(t.Context(), "apps", `{"tags":{"team":"none"}}`); err != nil {
 			t.Fatal(err)
 		}
-		var document yaml.Node
-		if err := yaml.Unmarshal([]byte(pipeline), &document); err != nil {
-			t.Fatal(err)
-		}
-		for _, script := range scripts(t, &document) {
-			d.shell(t, script, "GITHUB_OUTPUT=outputs", "GITHUB_STEP_SUMMARY=summary")
+		for _, script := range pipeline(t, start) {
+			d.job(t, script)
 		}
 		if team := d.ARM.Pool("apps").Text("tags.team"); team != "shop" {
-			t.Errorf("the pool's team is %q after:\n%s", team, pipeline)
+			t.Errorf("the pool's team is %q after the pipeline %q", team, start)
 		}
 	}
-	if outputs, err := os.ReadFile(filepath.Join(d.folder, "outputs")); !bytes.Equal(outputs, []byte("status=planned\n")) {
-		t.Errorf("the plan job's outputs are %q: %v", outputs, err)
+	d.requireInFile(t, "outputs", "status=planned\n")
+	d.requireInFile(t, "summary", "**Done:**")
+}
+
+func TestAPullRequestIsPlannedWithoutTheRightToChangePools(t *testing.T) {
+	d := newDesk(t)
+	d.ARM.Deny("Microsoft.ContainerService/managedClusters/agentPools/write")
+	d.job(t, pipeline(t, "name: Plan node pools")[0])
+	d.requireInFile(t, "plan.md", "**Plan:**")
+}
+
+func TestTheFleetWorkflowPatchesWhatIsDue(t *testing.T) {
+	const size = "Standard_D4s_v5"
+	d := newDesk(t, arm.SystemPool("default", size, 1).LatestImage(), arm.UserPool("apps", size, 1))
+	if err := d.ARM.AddCluster(t.Context(), arm.OtherCluster{Name: "current", Pools: []arm.Pool{arm.SystemPool("default", size, 1).LatestImage()}}); err != nil {
+		t.Fatal(err)
+	}
+	jobs := pipeline(t, "name: Patch node images")
+	matrix := func() (clusters []string) {
+		d.job(t, ": > outputs\n"+jobs[0], "AKSROTATE_RESOURCE_GROUP=", "AKSROTATE_CLUSTER_NAME=")
+		outputs, err := os.ReadFile(filepath.Join(d.folder, "outputs"))
+		if err := errors.Join(err, json.Unmarshal(bytes.TrimPrefix(outputs, []byte("clusters=")), &clusters)); err != nil {
+			t.Fatal(err)
+		}
+		return clusters
+	}
+	due := matrix()
+	if len(due) != 1 {
+		t.Fatalf("the matrix is %q, want the one cluster with an old image", due)
+	}
+	d.job(t, jobs[1], "AKSROTATE_RESOURCE_GROUP=", "AKSROTATE_CLUSTER_NAME=", "AKSROTATE_CLUSTER_ID="+due[0])
+	if left := matrix(); len(left) > 0 {
+		t.Errorf("%q is still due", left)
 	}
 }
