@@ -176,8 +176,8 @@ func (s *simulation) drain(d *drainStep) {
 	if d.EmptiesPool() {
 		s.checkTemplates(d)
 		s.checkDaemonSets(d)
-		s.checkNodeEdits(d)
 	}
+	s.checkNodeEdits(d)
 	if !d.MovesOnlySystemPods() {
 		s.nodes, s.simulator = d.staying, simulator
 	}

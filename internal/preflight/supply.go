@@ -108,7 +108,7 @@ func (c *checker) nameThatFits(fits func(plan.Request) bool) (name string, found
 
 // limitThatFits finds the --move-max-count or the --batch-size with which a request fits.
 func (c *checker) limitThatFits(fits func(plan.Request) bool, otherwise string) string {
-	var count, ceiling int
+	count, ceiling := len(c.plan.Request.Nodes), 0
 	for _, target := range c.plan.Targets {
 		if target.Action == plan.ActionReplace {
 			count, ceiling = max(count, target.After.Count()), max(ceiling, target.After.Properties.Int(pool.MaxCount))

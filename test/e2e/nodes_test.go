@@ -83,10 +83,22 @@ func TestAStoppedReplacementOfNodesRollsBack(t *testing.T) {
 	}
 }
 
+func TestAnAbandonedReplacementOfNodesKeepsEveryNode(t *testing.T) {
+	w, command := someNodes(t)
+	before := w.nodesOf("apps")
+	w.run(stopped, command()+" --stop-before-delete")
+
+	requireContains(t, w.run(ok, "abandon --yes").stdout.String(), "aksrotate rotate --pool apps --nodes "+before[0]+" "+before[1])
+
+	requireEqual(t, "nodes", before, w.nodesOf("apps")[:3])
+	requireEqual(t, "the autoscaler's maximum", 3, w.ARM.Pool("apps").Int("maxCount"))
+	w.requireClean("apps", "system")
+}
+
 func TestBrokenNodesAreReplacedAndTheOwnersGrowthIsKept(t *testing.T) {
 	w := newWorld(t, systemPool(), arm.UserPool("apps", oldSize, 3))
 	before := w.nodesOf("apps")
-	w.patchNode(before[0], `{"spec":{"unschedulable":true}}`)
+	w.patchNode(before[0], `{"metadata":{"labels":{"by":"hand"}},"spec":{"unschedulable":true}}`)
 	if err := w.Kubelet.SetNodeReady(t.Context(), before[1], false); err != nil {
 		t.Fatal(err)
 	}
@@ -96,6 +108,9 @@ func TestBrokenNodesAreReplacedAndTheOwnersGrowthIsKept(t *testing.T) {
 
 	w.requireNoWrite(func() {
 		requireContains(t, w.run(ok, "plan --pool apps --nodes "+before[1]).stdout.String(), "will have these nodes replaced\n      - "+before[1])
+		w.ARM.SetQuota(arm.RegionalCores, 20)
+		requireContains(t, w.run(blocked, "plan --pool apps --nodes", named).stdout.String(), "--batch-size 1", "node-edits-lost", "by=hand")
+		w.ARM.SetQuota(arm.RegionalCores, 100)
 		requireContains(t, w.run(failed, command, "").stderr.String(), "--nodes is empty")
 		requireContains(t, w.run(failed, command+" "+before[0]+" --vm-size "+newSize).stderr.String(), "--nodes cannot go with --node-vm-size")
 	})
