@@ -32,6 +32,7 @@ func (p *page) markdownResult(d *Document) {
 		p.status(d)
 	case d.ran():
 		title("aksrotate " + d.Command + " finished")
+		p.notes(d)
 		p.changes(d)
 		p.done(d)
 	case d.proposed:

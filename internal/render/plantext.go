@@ -37,10 +37,7 @@ func (p *page) plan(d *Document) {
 
 // closing is what stands directly above the question.
 func (p *page) closing(d *Document) {
-	for _, note := range d.Notes {
-		p.gap()
-		p.line("%s", note)
-	}
+	p.notes(d)
 	p.changes(d)
 	p.leftPools(d)
 	p.nameMissing(d)
@@ -53,6 +50,13 @@ func (p *page) closing(d *Document) {
 	}
 	p.estimate(d)
 	p.item(summary(d))
+}
+
+func (p *page) notes(d *Document) {
+	for _, note := range d.Notes {
+		p.gap()
+		p.line("%s", note)
+	}
 }
 
 func summary(d *Document) (marker, text string, attribute color.Attribute) {

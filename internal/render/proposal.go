@@ -60,6 +60,13 @@ func (d *Document) blockers() []Finding {
 	return slices.DeleteFunc(slices.Clone(d.Findings), func(f Finding) bool { return !f.blocks() })
 }
 
+// undecided has a finding for each pool that --node-image-only could not judge. "Done" must not pass for all pools being up to date.
+func (d *Document) undecided() []Finding {
+	return slices.DeleteFunc(slices.Clone(d.Findings), func(f Finding) bool {
+		return f.ID != preflight.NodeImageUnread || slices.ContainsFunc(d.Pools, func(p Pool) bool { return p.Name == f.Object })
+	})
+}
+
 func convert[From, To any](items []From, one func(From) To) []To {
 	converted := make([]To, len(items))
 	for i, item := range items {

@@ -126,6 +126,7 @@ func reaching(command string, status Status, phase journal.Phase, done int) *Doc
 func finished() *Document {
 	d := reaching("rotate", Done, journal.Done, 3)
 	d.Pods, d.Egress = &Pods{Evicted: 14, Restarted: 1}, &Egress{Before: []string{"192.0.2.1"}}
+	d.Findings = append(d.Findings, Finding{ID: preflight.NodeImageUnread, Severity: preflight.Unknown, Kind: "pool", Object: "batch", Reason: "It is left as it is."})
 	d.Terraform = []Handover{newHandover(terraform.Handover{Pool: "default", Instruction: "set in its block", HCL: []string{`zones = ["1", "2"]`}})}
 	return d
 }

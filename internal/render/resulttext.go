@@ -36,6 +36,7 @@ func (p *page) done(d *Document) {
 		text += fmt.Sprintf(" %s and %s.", words.Counted(d.Pods.Evicted, "eviction"), words.Counted(d.Pods.Restarted, "rolling restart"))
 	}
 	p.item("Done: ", text, color.FgGreen)
+	p.findings("Left as it was", groupFindings(d.undecided()))
 	p.advice(d)
 	if d.Egress != nil {
 		p.gap()
@@ -125,9 +126,8 @@ func (t *Terminal) explain(d *Document) {
 }
 
 func (p *page) failure(d *Document) {
-	if d.proposed && len(d.Steps) == 0 {
-		// With no steps the plan is never shown, and its findings say why.
-		p.findings(headingOther, newReview(d, false).other)
+	if len(d.Steps) == 0 {
+		p.findings(headingOther, groupFindings(d.undecided()))
 		p.gap()
 	}
 	switch {
