@@ -38,6 +38,24 @@ func sharingADisk(replicas ...int32) func(*world) {
 	}
 }
 
+// blueGreen runs a paused Argo Rollout shop/web, with two ReplicaSets of these replicas and a Service that selects this hash.
+func blueGreen(replicas int32, hash string) func(*world) {
+	const hashLabel = "rollouts-pod-template-hash"
+	return func(w *world) {
+		for _, colour := range []string{"blue", "green"} {
+			w.run("old", workloads.Deployment(shop, colour, replicas, workloads.Label(workloads.AppLabel, "web"), workloads.Label(hashLabel, colour)))
+		}
+		for _, set := range w.Objects.ReplicaSets {
+			set.OwnerReferences, set.Spec.Replicas = ownedBy("argoproj.io/v1alpha1", "Rollout", "web"), &replicas
+		}
+		service := workloads.Service(shop, "web")
+		if hash != "" {
+			service.Spec.Selector[hashLabel] = hash
+		}
+		w.Objects.Deployments, w.Objects.Services = nil, []*corev1.Service{service}
+	}
+}
+
 func alwaysAllow(w *world) {
 	w.Objects.Budgets[0].Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 }
@@ -72,6 +90,9 @@ func TestThePlanPromisesAndExplainsEachOutage(t *testing.T) {
 		{"pinned to the pool's name", pinned, workload.Promise{Ready: 2, Down: true, Pending: true}, exemption, "shop/web may stay Pending"},
 		{"hard spread", spread, workload.Promise{Ready: 1, Down: true, Pending: true}, exemption, "shop/web may stay Pending"},
 		{"hard spread that cannot bind", singleton(workloads.HardSpread(corev1.LabelHostname)), down, alone, "shop/web. The forecast"},
+		{"a Service selects a ReplicaSet of one pod", blueGreen(1, "blue"), workload.Promise{Ready: 2, Down: true}, "alone, which has one Ready pod", "shop/web"},
+		{"a Service selects a ReplicaSet of two pods", blueGreen(2, "blue"), workload.Promise{Ready: 4}, "", ""},
+		{"a Service selects both ReplicaSets", blueGreen(1, ""), workload.Promise{Ready: 2}, "", ""},
 		{"AKS drains", both(singleton(), letAKSRoll), down, "one at a time, or put any back", ""},
 		{"two workloads share a disk", sharingADisk(1, 1), down, "it shares a disk with shop/cron, so they go down together", "shop/cron and shop/web"},
 		{"two replicas share a disk", sharingADisk(2), workload.Promise{Ready: 2, Down: true}, "they can only move together", "shop/web"},

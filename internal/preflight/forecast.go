@@ -75,8 +75,8 @@ func (s *simulation) forecasts() []Forecast {
 		switch {
 		case b.Down:
 			b.Detail = strings.Join(append([]string{b.Detail}, b.outageClauses()...), "; ")
-		case b.Ready == 0 && b.Detail == "":
-			b.Detail = "it has no Ready pod now"
+		case b.Ready == 0 && b.Method != workload.Wait && b.Method != workload.Blocked && b.Kind != workload.KindJob:
+			b.AlreadyDown, b.Detail = true, cmp.Or(b.Detail, "it has no Ready pod now")
 		}
 		forecasts = append(forecasts, b.Forecast)
 	}

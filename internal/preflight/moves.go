@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/scheduling"
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
@@ -72,7 +71,7 @@ func (s *simulation) checkMoves(d *drainStep, simulator *scheduling.Simulator) {
 			s.report(f.Finding, subjectOf(w.Key), "%s.", sentence(f.Reason))
 		}
 		evicted := f.Method != workload.Wait
-		if evicted && d.Kind == plan.Move {
+		if evicted && d.EmptiesPool() {
 			s.checkSpreadStall(d, f)
 		}
 		if !evicted {

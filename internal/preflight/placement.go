@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	noCapacity = podPlacement.blocks("no-room",
+	noCapacity = podPlacement.blocks(workload.FindingNoRoom,
 		"No arrangement that was tried has capacity for every displaced pod.",
 		"Use the --node-count that the finding names, or a larger size.")
 	tightFit = podPlacement.warns("tight-fit",

@@ -55,6 +55,8 @@ type Forecast struct {
 	Down bool `json:"down"`
 	// Ready is how many of the workload's pods are Ready, wherever they run.
 	Ready int `json:"-"`
+	// AlreadyDown is true when it has none, and its pods are evicted all the same.
+	AlreadyDown bool `json:"-"`
 	// Pending is true when replacements may stay Pending until old nodes are deleted or the pool's name is back.
 	Pending bool   `json:"-"`
 	Detail  string `json:"detail,omitempty"`

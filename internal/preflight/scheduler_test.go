@@ -12,11 +12,14 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/workload"
 	"github.com/aksrotate/aksrotate/test/sandbox"
@@ -32,7 +35,7 @@ var (
 func TestMain(m *testing.M) { sandbox.Main(m) }
 
 var placementIDs = []string{
-	noCapacity, tightFit, workload.FindingPinnedToPool, pinnedToSize, pinnedToZone, handAppliedLabel, noMatchingNode, volumeZone,
+	noCapacity, tightFit, workload.FindingPinnedToPool, pinnedToSize, pinnedToZone, handAppliedLabel, noMatchingNode, volumeZone, workload.FindingPreemption,
 }
 
 func TestClusterPlacementVerdictsAgreeWithTheRealScheduler(t *testing.T) {
@@ -49,12 +52,16 @@ func TestClusterPlacementVerdictsAgreeWithTheRealScheduler(t *testing.T) {
 			if len(findings) > 0 {
 				verdict = findings[0].Severity
 			}
-			pending := c.move()
-			tally[outcome{verdict, len(pending) == 0}]++
+			failure := c.move()
+			tally[outcome{verdict, failure == ""}]++
 			switch {
-			case verdict == "" && len(pending) > 0:
-				t.Errorf("there is no placement finding, yet %s stays Pending", pending[0].Name)
-			case verdict == Block && len(pending) == 0:
+			case verdict == "" && failure != "":
+				t.Errorf("there is no placement finding, yet %s", failure)
+			case c.victim != "" && !slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == Block || f.ID == workload.FindingPreemption }):
+				t.Errorf("nothing blocks or names a victim, yet %s", failure)
+			case c.victim != "":
+				t.Log(failure)
+			case verdict == Block && failure == "":
 				t.Logf("blocked, yet it worked: %s", findings[0].Reason)
 			}
 		})
@@ -62,7 +69,7 @@ func TestClusterPlacementVerdictsAgreeWithTheRealScheduler(t *testing.T) {
 	worked := 0
 	for _, verdict := range []Severity{"", Warn, Block} {
 		worked += tally[outcome{verdict, true}]
-		t.Logf("verdict %q: %d worked, %d left a pod Pending", verdict, tally[outcome{verdict, true}], tally[outcome{verdict, false}])
+		t.Logf("verdict %q: %d worked, %d failed", verdict, tally[outcome{verdict, true}], tally[outcome{verdict, false}])
 	}
 	// The scheduler breaks ties at random, so a small sample rounds the limit up.
 	if wrong := tally[outcome{Block, true}]; float64(wrong) > math.Ceil(0.02*float64(worked)) {
@@ -79,12 +86,30 @@ type randomCluster struct {
 	*world
 	kube   *sandbox.Kube
 	random *rand.Rand
-	agent  *appsv1.DaemonSet
-	joined int
+	agents []agentRule
+	joined []*corev1.Node
+	// victim is a pod that did not move and was preempted.
+	victim string
 	// real names each pod's current copy in the cluster.
 	real   map[*corev1.Pod]string
 	copies int
 }
+
+// agentRule is a DaemonSet, and the nodes that it should run on.
+type agentRule struct {
+	*appsv1.DaemonSet
+	wants func(*corev1.Node) bool
+}
+
+// priorityClass is that of the test's class with this value.
+func priorityClass(value int32) workloads.Tweak {
+	return func(t *corev1.PodTemplateSpec) {
+		t.Spec.PriorityClassName, t.Spec.Priority = fmt.Sprint("p", value), &value
+	}
+}
+
+// priorities starts with that of the DaemonSets.
+var priorities = []int32{1000, 100, 10, 0}
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
@@ -93,9 +118,16 @@ func drawCluster(t *testing.T, seed uint64) *randomCluster {
 	c := &randomCluster{world: emptyWorld(t), kube: sandbox.NewKube(t, sandbox.KubeOptions{}), random: random, real: map[*corev1.Pod]string{}}
 	zones := oneOf(random, nil, nil, []string{"1", "2"}, []string{"1", "2", "3"})
 	count := max(len(zones), 1) * (1 + random.IntN(4-max(len(zones)-1, 0)))
-	c.addPool("old", set{pool.Count: count, pool.Zones: zones, pool.VMSize: oneOf(random, d2, d4, d4, d8, nc), pool.Labels: map[string]string{"team": "a"}})
-	if random.IntN(2) == 0 {
-		c.addPool("rest", set{pool.Count: 1 + random.IntN(2), pool.VMSize: oneOf(random, d2, d4), pool.Taints: oneOf(random, nil, nil, []string{"spare=yes:NoSchedule"})})
+	spare := func() []string {
+		return []string{"spare=yes:" + oneOf(random, "NoSchedule", "NoExecute", "PreferNoSchedule")}
+	}
+	c.addPool("old", set{
+		pool.Count: count, pool.Zones: zones, pool.VMSize: oneOf(random, d2, d4, d4, d8, nc), pool.Labels: map[string]string{"team": "a"},
+		pool.Taints: oneOf(random, nil, nil, nil, nil, spare()),
+	})
+	hasRest := random.IntN(3) > 0
+	if hasRest {
+		c.addPool("rest", set{pool.Count: 1 + random.IntN(2), pool.VMSize: oneOf(random, d2, d4), pool.Taints: oneOf(random, nil, nil, spare())})
 	}
 	change := set{pool.Count: max(count+oneOf(random, -1, 0, 0, 0, 1), 1)}
 	sometimes := func(oneIn int, path string, value any) {
@@ -106,33 +138,65 @@ func drawCluster(t *testing.T, seed uint64) *randomCluster {
 	sometimes(2, pool.VMSize, oneOf(random, d2, d4, d8))
 	sometimes(5, pool.MaxPods, oneOf(random, 10, 30))
 	sometimes(8, pool.Zones, []string{"1", "2"})
-	sometimes(15, pool.Taints, []string{"spare=yes:NoSchedule"})
+	sometimes(8, pool.Taints, spare())
 	sometimes(10, pool.Labels, map[string]string{"team": "b"})
 	c.rotate("old", change)
 	renamed(c.world)
-
-	c.agent = workloads.DaemonSet(shop, "agent", workloads.Requests(oneOf(random, "50m", "300m"), "200Mi"))
-	c.kube.Apply(c.agent)
-	c.join(c.Objects.Nodes)
-	for _, p := range c.Pools {
-		c.run(p.Name, c.agent)
+	if hasRest && random.IntN(3) == 0 {
+		c.request = plan.Request{Command: plan.Retire, Pool: "old"}
 	}
-	c.Objects.DaemonSets = c.Objects.DaemonSets[:1]
+	for _, value := range priorities {
+		c.kube.Apply(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("p", value)}, Value: value})
+	}
+	c.drawAgents()
+	// Priorities only fall, so that no pod is preempted before the move.
+	class := 1
 	for i := range 2 + random.IntN(4) {
-		c.drawWorkload(fmt.Sprint("app", i), zones)
+		c.drawWorkload(fmt.Sprint("app", i), zones, priorities[class])
+		class = min(class+random.IntN(2), len(priorities)-1)
 	}
 	return c
 }
 
+// drawAgents starts the nodes, with one DaemonSet for all of them and maybe another for some.
+func (c *randomCluster) drawAgents() {
+	add := func(name string, tweak workloads.Tweak, wants func(*corev1.Node) bool) {
+		requests := workloads.Requests(oneOf(c.random, "50m", "300m", "600m"), oneOf(c.random, "200Mi", "1Gi"))
+		c.agents = append(c.agents, agentRule{workloads.DaemonSet(shop, name, requests, priorityClass(priorities[0]), tweak), wants})
+	}
+	add("agent", workloads.TolerateAll(), func(*corev1.Node) bool { return true })
+	switch c.random.IntN(4) {
+	case 0:
+		add("team-agent", workloads.NodeSelector("team", "a"), func(node *corev1.Node) bool { return node.Labels["team"] == "a" })
+	case 1:
+		add("intolerant-agent", noTolerations, func(node *corev1.Node) bool {
+			return len(node.Spec.Taints) == 0 || node.Spec.Taints[0].Effect == corev1.TaintEffectPreferNoSchedule
+		})
+	}
+	for _, agent := range c.agents {
+		c.kube.Apply(agent.DaemonSet)
+		for _, p := range c.Pools {
+			if agent.wants(c.nodes(p.Name)[0]) {
+				c.run(p.Name, agent.DaemonSet)
+			}
+		}
+		c.Objects.DaemonSets = slices.Compact(append(c.Objects.DaemonSets, agent.DaemonSet))
+	}
+	c.join(c.Objects.Nodes)
+}
+
 // drawWorkload keeps the replicas that the scheduler finds a node for.
-func (c *randomCluster) drawWorkload(name string, zones []string) {
+func (c *randomCluster) drawWorkload(name string, zones []string, priority int32) {
 	random := c.random
 	topology := oneOf(random, corev1.LabelHostname, corev1.LabelHostname, corev1.LabelTopologyZone)
 	tweaks := []workloads.Tweak{workloads.Requests(oneOf(random, "100m", "250m", "500m", "1", "1700m"), oneOf(random, "128Mi", "512Mi", "1Gi", "2Gi", "4Gi"))}
+	if tweaks = append(tweaks, priorityClass(priority)); random.IntN(2) == 0 {
+		tweaks = append(tweaks, workloads.Tolerate("spare"))
+	}
 	if random.IntN(2) == 0 {
 		tweaks = append(tweaks, oneOf(random,
 			workloads.HardAntiAffinity(topology), workloads.HardAntiAffinity(topology), workloads.HardSpread(topology), workloads.HardSpread(topology),
-			workloads.NodeSelector("team", "a"), workloads.NodeSelector(corev1.LabelTopologyZone, "eastus-1"), workloads.Tolerate("spare"),
+			workloads.NodeSelector("team", "a"), workloads.NodeSelector(corev1.LabelTopologyZone, "eastus-1"),
 			workloads.Together(), withGPU, hostPort, beside("app0", topology), awayFrom("app0", topology),
 		))
 	}
@@ -149,6 +213,10 @@ func (c *randomCluster) drawWorkload(name string, zones []string) {
 			*deployment.Spec.Replicas--
 			c.Objects.Pods = slices.DeleteFunc(c.Objects.Pods, func(other *corev1.Pod) bool { return other == pod })
 		}
+	}
+	// The checks judge a template that has no pod too, but no move would show whether they are right.
+	if *deployment.Spec.Replicas == 0 {
+		c.Objects.Deployments = c.Objects.Deployments[:len(c.Objects.Deployments)-1]
 	}
 }
 
@@ -187,17 +255,20 @@ func (c *randomCluster) until(holds func(context.Context) (bool, error)) {
 	c.must(wait.PollUntilContextTimeout(c.tb.Context(), 5*time.Millisecond, 2*time.Minute, true, holds))
 }
 
-// join registers nodes, and waits until they take pods and have their agent.
+// join registers nodes, and waits until they take pods and have their agents.
 func (c *randomCluster) join(nodes []*corev1.Node) {
 	for _, node := range nodes {
 		c.must(c.kube.Kubelet.AddNode(c.tb.Context(), kubelet.Machine{
 			Name: node.Name, Labels: node.Labels, Taints: node.Spec.Taints, Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable,
 		}))
 	}
-	c.joined += len(nodes)
+	c.joined = append(c.joined, nodes...)
+	lacksPods := func(agent agentRule) bool {
+		bound := slices.DeleteFunc(c.kube.Pods(shop, agent.Name), func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" })
+		return len(bound) != len(slices.DeleteFunc(slices.Clone(c.joined), func(node *corev1.Node) bool { return !agent.wants(node) }))
+	}
 	c.until(func(context.Context) (bool, error) {
-		bound := slices.DeleteFunc(c.kube.Pods(shop, c.agent.Name), func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" })
-		return len(bound) == c.joined && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
+		return !slices.ContainsFunc(c.agents, lacksPods) && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
 			return len(c.kube.Node(node.Name).Spec.Taints) > len(node.Spec.Taints)
 		}), nil
 	})
@@ -213,13 +284,20 @@ func (c *randomCluster) schedule(pod *corev1.Pod) (node string) {
 	if gpus, wanted := fresh.Spec.Containers[0].Resources.Requests[gpu]; wanted {
 		fresh.Spec.Containers[0].Resources.Limits = corev1.ResourceList{gpu: gpus}
 	}
-	_, err := pods.Create(c.tb.Context(), fresh, metav1.CreateOptions{})
-	c.must(err)
+	c.until(func(ctx context.Context) (bool, error) {
+		_, err := pods.Create(ctx, fresh, metav1.CreateOptions{})
+		// The API server takes a moment to notice a PriorityClass.
+		if apierrors.IsForbidden(err) {
+			return false, nil
+		}
+		return true, err
+	})
 	c.real[pod] = fresh.Name
 	c.until(func(ctx context.Context) (bool, error) {
 		now, err := pods.Get(ctx, fresh.Name, metav1.GetOptions{})
 		node = now.Spec.NodeName
-		return node != "" || slices.ContainsFunc(now.Status.Conditions, func(c corev1.PodCondition) bool {
+		// A nominated pod gets its node once its victims are gone.
+		return node != "" || now.Status.NominatedNodeName == "" && slices.ContainsFunc(now.Status.Conditions, func(c corev1.PodCondition) bool {
 			return c.Reason == corev1.PodReasonUnschedulable
 		}), err
 	})
@@ -236,15 +314,45 @@ func (c *randomCluster) remove(pod *corev1.Pod) {
 	}
 }
 
-// move adds the new pool, replaces the old one's pods in a random order, and
-// returns those that have no node even when the old nodes are gone.
-func (c *randomCluster) move() []*corev1.Pod {
-	after := *c.plan().Targets[0].After
+// move adds the new pool and replaces the old one's pods in a random order. It says what went wrong, or is empty.
+func (c *randomCluster) move() string {
 	var added []*corev1.Node
-	for i := range after.Count() {
-		added = append(added, c.nodeFor(after, i))
+	if after := c.plan().Targets[0].After; after != nil {
+		for i := range after.Count() {
+			added = append(added, c.nodeFor(*after, i))
+		}
 	}
 	c.join(added)
+	for _, agent := range c.agents {
+		if len(added) > 0 && agent.wants(c.nodes("old")[0]) && !agent.wants(added[0]) {
+			return agent.Name + " is not on the new nodes"
+		}
+	}
+	switch pending := c.replacePods(len(added)); {
+	case c.victim != "":
+		return c.victim + " is preempted"
+	case len(pending) > 0:
+		return pending[0].Name + " stays Pending"
+	default:
+		return ""
+	}
+}
+
+// preempted lists the pods whose copies the scheduler has deleted, and forgets those copies.
+func (c *randomCluster) preempted() []*corev1.Pod {
+	list, err := c.kube.Client.CoreV1().Pods(shop).List(c.tb.Context(), metav1.ListOptions{})
+	c.must(err)
+	return slices.DeleteFunc(slices.Clone(c.Objects.Pods), func(pod *corev1.Pod) bool {
+		if c.real[pod] == "" || slices.ContainsFunc(list.Items, func(live corev1.Pod) bool { return live.Name == c.real[pod] && live.DeletionTimestamp == nil }) {
+			return true
+		}
+		delete(c.real, pod)
+		return false
+	})
+}
+
+// replacePods returns the pods that have no node even when the old nodes are gone.
+func (c *randomCluster) replacePods(added int) []*corev1.Pod {
 	old := map[string]bool{}
 	for _, node := range c.nodes("old") {
 		old[node.Name] = true
@@ -254,20 +362,26 @@ func (c *randomCluster) move() []*corev1.Pod {
 	pending := slices.DeleteFunc(slices.Clone(c.Objects.Pods), func(pod *corev1.Pod) bool { return c.real[pod] == "" || !old[pod.Spec.NodeName] })
 	c.random.Shuffle(len(pending), func(a, b int) { pending[a], pending[b] = pending[b], pending[a] })
 	retry := func() {
-		for before := len(pending) + 1; len(pending) > 0 && len(pending) < before; {
-			before = len(pending)
+		for progress := true; progress && c.victim == ""; {
+			before := len(pending)
 			pending = slices.DeleteFunc(pending, func(pod *corev1.Pod) bool {
 				node := c.schedule(pod)
 				return node != "" && !old[node]
 			})
+			progress = len(pending) < before
+			for _, victim := range c.preempted() {
+				if pending = append(pending, victim); !old[victim.Spec.NodeName] {
+					c.victim = victim.Name
+				}
+			}
 		}
 	}
 	retry()
-	if len(pending) > 0 {
+	if len(pending) > 0 && c.victim == "" {
 		for name := range old {
 			c.must(c.kube.Kubelet.RemoveNode(c.tb.Context(), name))
 		}
-		c.awaitScheduler(len(c.Objects.Nodes) + len(added) - len(old))
+		c.awaitScheduler(len(c.Objects.Nodes) + added - len(old))
 		retry()
 	}
 	return pending

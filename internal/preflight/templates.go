@@ -63,10 +63,16 @@ func (s *simulation) checkTemplates(d *drainStep) {
 		case len(pins) > 0 || !suits(home):
 		case !stranded:
 			s.checkRequirement(d, about, spec, old)
-		case d.To != "":
+		case d.To != "" && !s.hasPods(about):
 			s.report(noMatchingNode, about, "Its next pods would have no node: no remaining node suits both its selector and its tolerations.")
 		}
 	}
+}
+
+// hasPods reports whether a workload can be judged by its pods, to which admission may have added tolerations.
+func (s *simulation) hasPods(about subject) bool {
+	w := s.index.Get(workload.Key{Kind: about.kind, Namespace: about.namespace, Name: about.name})
+	return w != nil && len(w.Pods) > 0
 }
 
 // checkNodeNames covers templates that bypass the scheduler, and so put each replacement back on the same node.

@@ -108,6 +108,9 @@ type Forecast struct {
 	Moves    int    `json:"moves"`
 	Down     bool   `json:"down"`
 	Detail   string `json:"detail,omitempty"`
+
+	// alreadyDown marks a workload to be evicted that has no Ready pod to keep up.
+	alreadyDown bool
 }
 
 // Handover is one way to bring Terraform in line with a changed pool.

@@ -87,7 +87,10 @@ func newFinding(f preflight.Finding) Finding {
 }
 
 func newForecast(f preflight.Forecast) Forecast {
-	return Forecast{Workload: f.Workload, Kind: f.Kind, Method: string(f.Method), Pods: f.Pods, Moves: f.Moves, Down: f.Down, Detail: f.Detail}
+	return Forecast{
+		Workload: f.Workload, Kind: f.Kind, Method: string(f.Method), Pods: f.Pods, Moves: f.Moves, Down: f.Down, Detail: f.Detail,
+		alreadyDown: f.AlreadyDown,
+	}
 }
 
 func newHandover(h terraform.Handover) Handover {

@@ -76,7 +76,7 @@ func newReview(d *Document, details bool) review {
 		}
 		return r
 	}
-	byMethod := groupBy(d.forecastsWith(false), func(f Forecast) string { return f.Method })
+	byMethod := groupBy(d.forecastsWith(false), Forecast.manner)
 	slices.SortStableFunc(byMethod, func(a, b []Forecast) int { return len(b) - len(a) })
 	r.up = convert(byMethod, describeMethod)
 	return r
@@ -88,8 +88,13 @@ func (d *Document) forecastsWith(down bool) []Forecast {
 
 func (f Forecast) describe() string {
 	outcome := "stays up"
-	if f.Down {
+	switch {
+	case f.Down:
 		outcome = "will be down"
+	case f.alreadyDown:
+		outcome = "is down already"
+	case f.Method == string(workload.Blocked):
+		outcome = "cannot move"
 	}
 	text := fmt.Sprintf("%s, %s, %s, %s", words.Counted(f.Pods, "pod"), f.Method, words.Counted(f.Moves, "move"), outcome)
 	if f.Detail != "" {
@@ -134,9 +139,16 @@ var methods = map[workload.Method]string{
 	workload.Blocked:  "cannot move until the findings are fixed",
 }
 
+// manner says how a workload moves that the run does not take down.
+func (f Forecast) manner() string {
+	if f.alreadyDown {
+		return "will move with no Ready pod to keep up"
+	}
+	return cmp.Or(methods[workload.Method(f.Method)], "will stay up, and move by "+f.Method)
+}
+
 func describeMethod(same []Forecast) string {
-	method := same[0].Method
-	return fmt.Sprintf("%s %s", words.Counted(len(same), "workload"), cmp.Or(methods[workload.Method(method)], "will stay up, and move by "+method))
+	return words.Counted(len(same), "workload") + " " + same[0].manner()
 }
 
 func (f Finding) label() string {

@@ -105,6 +105,7 @@ func TestThePlanNamesWhatWouldStallOrBeLost(t *testing.T) {
 	plan.requireFinding(t, "block no-room work", "shop/large", "too little memory")
 	plan.requireFinding(t, "warn broken-daemonset shop/agent")
 	plan.requireFinding(t, "warn waits-for-pods work", "the pods of shop/etl to finish")
+	requireContains(t, w.run(blocked, "plan -n work --details --recreate").stdout.String(), "is down already")
 	for i := range 15 {
 		// In the finding's objects, and as a forecast.
 		if name := fmt.Sprintf(`"scratch/app%d"`, i); strings.Count(run.stdout.String(), name) < 2 {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -73,6 +74,22 @@ func TestOnAKSAutomaticARunDrainsWithCordonsAlone(t *testing.T) {
 		plan.requireFinding(t, "note taint-refused", "cordons alone")
 		w.run(blocked, rotation+" --state-namespace typo").json().requireFinding(t, "block kubernetes-permission typo/aksrotate", "not found")
 	})
+
+	before := len(w.Proxy.Requests())
+	w.run(ok, rotation+" --state-namespace shop --allow operator-managed=data/search")
+	cordoned := map[string]bool{}
+	for _, request := range w.Proxy.Requests()[before:].Where(controlplane.Request.IsWrite) {
+		switch {
+		case request.Resource == "nodes" && request.Status == http.StatusOK:
+			cordoned[request.Name] = true
+		case request.Resource == "nodes" && request.Status == http.StatusUnprocessableEntity:
+			t.Errorf("the run tried to taint node %s", request.Name)
+		case request.IsEviction() && len(cordoned) < 2:
+			t.Errorf("pod %s was evicted with only %v cordoned", request.Name, cordoned)
+		}
+	}
+	w.requireUndisturbed()
+	w.requireClean("next", "system")
 }
 
 func TestAPolicyThatRefusesCordonsBlocksThePlan(t *testing.T) {
