@@ -35,7 +35,7 @@ type Objects struct {
 	Volumes            []*corev1.PersistentVolume
 	Claims             []*corev1.PersistentVolumeClaim
 	Attachments        []*storagev1.VolumeAttachment
-	Budgets            []*policyv1.PodDisruptionBudget
+	PDBs               []*policyv1.PodDisruptionBudget
 	Deployments        []*appsv1.Deployment
 	ReplicaSets        []*appsv1.ReplicaSet
 	StatefulSets       []*appsv1.StatefulSet

@@ -89,7 +89,7 @@ func (s *scene) pdb(name string, needed, allowed int32) *policyv1.PodDisruptionB
 	pdb.Status = policyv1.PodDisruptionBudgetStatus{
 		DesiredHealthy: needed, DisruptionsAllowed: allowed, CurrentHealthy: needed + allowed, ExpectedPods: needed + allowed,
 	}
-	s.Budgets = append(s.Budgets, pdb)
+	s.PDBs = append(s.PDBs, pdb)
 	return pdb
 }
 
@@ -196,9 +196,9 @@ func TestEvictionsDoNotRunAheadOfTheDisruptionController(t *testing.T) {
 		}
 	}
 	expect("at first", maxPendingDisruptions)
-	s.Budgets[0].ResourceVersion, s.Budgets[0].Status.DisruptedPods = "2", map[string]metav1.Time{"web0-0": {}}
+	s.PDBs[0].ResourceVersion, s.PDBs[0].Status.DisruptedPods = "2", map[string]metav1.Time{"web0-0": {}}
 	expect("with an eviction listed but not confirmed", 0)
-	s.Budgets[0].ResourceVersion, s.Budgets[0].Status.DisruptedPods = "3", nil
+	s.PDBs[0].ResourceVersion, s.PDBs[0].Status.DisruptedPods = "3", nil
 	expect("with one confirmed", 1)
 	s.now = s.now.Add(pendingDisruptionTimeout)
 	expect("with the rest overdue", 1)

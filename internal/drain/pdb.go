@@ -32,8 +32,8 @@ func (e *expectations) forgetObservedDisruptions(v *view) {
 	if len(e.pendingDisruptions) == 0 {
 		return
 	}
-	pdbs := make(map[types.UID]*policyv1.PodDisruptionBudget, len(v.objects.Budgets))
-	for _, pdb := range v.objects.Budgets {
+	pdbs := make(map[types.UID]*policyv1.PodDisruptionBudget, len(v.objects.PDBs))
+	for _, pdb := range v.objects.PDBs {
 		pdbs[pdb.UID] = pdb
 	}
 	e.pendingDisruptions = slices.DeleteFunc(e.pendingDisruptions, func(pending pendingDisruption) bool {

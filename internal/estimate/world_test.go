@@ -85,7 +85,7 @@ func (w *world) add(apps ...app) *world {
 			})
 		}
 		if a.maxUnavailable > 0 {
-			o.Budgets = append(o.Budgets, &policyv1.PodDisruptionBudget{
+			o.PDBs = append(o.PDBs, &policyv1.PodDisruptionBudget{
 				ObjectMeta: meta, Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}},
 				Status: policyv1.PodDisruptionBudgetStatus{ExpectedPods: count, DesiredHealthy: count - a.maxUnavailable},
 			})

@@ -36,7 +36,7 @@ func TestClusterReadTrimsAndWritesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	o := s.Objects
-	if len(o.Nodes) != 1 || len(o.Pods) != 2 || len(o.Deployments) != 1 || len(o.ReplicaSets) != 1 || len(o.Budgets) != 1 || o.ReadAt.IsZero() {
+	if len(o.Nodes) != 1 || len(o.Pods) != 2 || len(o.Deployments) != 1 || len(o.ReplicaSets) != 1 || len(o.PDBs) != 1 || o.ReadAt.IsZero() {
 		t.Fatalf("read %+v", o)
 	}
 	text, _ := json.Marshal(s.Objects)
@@ -74,8 +74,8 @@ func TestClusterReadFollowsPagesAndKeepsNoPartOfAList(t *testing.T) {
 	k.Apply(pdbs...)
 	client := kubernetes.NewForConfigOrDie(k.Config)
 	var whole, cut cluster.Snapshot
-	if err := Read(t.Context(), client, &whole, metav1.NamespaceSystem); err != nil || len(whole.Objects.Budgets) != overOnePage {
-		t.Fatalf("error %v, %d PDBs", err, len(whole.Objects.Budgets))
+	if err := Read(t.Context(), client, &whole, metav1.NamespaceSystem); err != nil || len(whole.Objects.PDBs) != overOnePage {
+		t.Fatalf("error %v, %d PDBs", err, len(whole.Objects.PDBs))
 	}
 
 	var pages atomic.Int32
@@ -85,7 +85,7 @@ func TestClusterReadFollowsPagesAndKeepsNoPartOfAList(t *testing.T) {
 		}
 		return controlplane.Fault{}
 	})
-	if err := Read(t.Context(), client, &cut, metav1.NamespaceSystem); err != nil || len(cut.Objects.Budgets) > 0 || cut.Unread["poddisruptionbudgets"] == "" {
-		t.Errorf("with a failed second page: error %v, %d PDBs, unread %q", err, len(cut.Objects.Budgets), cut.Unread)
+	if err := Read(t.Context(), client, &cut, metav1.NamespaceSystem); err != nil || len(cut.Objects.PDBs) > 0 || cut.Unread["poddisruptionbudgets"] == "" {
+		t.Errorf("with a failed second page: error %v, %d PDBs, unread %q", err, len(cut.Objects.PDBs), cut.Unread)
 	}
 }

@@ -53,7 +53,7 @@ func resources(client kubernetes.Interface) []resource {
 		row(batchv1.GroupName, "jobs", planned, batch.Jobs(all), func(o *objects) *[]*batchv1.Job { return &o.Jobs }),
 		row(batchv1.GroupName, "cronjobs", planned, batch.CronJobs(all), func(o *objects) *[]*batchv1.CronJob { return &o.CronJobs }),
 		row(policyv1.GroupName, "poddisruptionbudgets", both, client.PolicyV1().PodDisruptionBudgets(all),
-			func(o *objects) *[]*policyv1.PodDisruptionBudget { return &o.Budgets }),
+			func(o *objects) *[]*policyv1.PodDisruptionBudget { return &o.PDBs }),
 		row(storagev1.GroupName, "volumeattachments", watched, client.StorageV1().VolumeAttachments(),
 			func(o *objects) *[]*storagev1.VolumeAttachment { return &o.Attachments }),
 		row(admissionv1.GroupName, "mutatingwebhookconfigurations", both, admission.MutatingWebhookConfigurations(),

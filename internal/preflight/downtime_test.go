@@ -57,7 +57,7 @@ func blueGreen(replicas int32, hash string) func(*world) {
 }
 
 func alwaysAllow(w *world) {
-	w.Objects.Budgets[0].Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
+	w.Objects.PDBs[0].Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 }
 
 func TestThePlanPromisesAndExplainsEachOutage(t *testing.T) {

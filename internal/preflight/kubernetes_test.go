@@ -21,7 +21,7 @@ func web(replicas int32, tweaks ...workloads.Tweak) func(*world) {
 }
 
 func pdb(b func(namespace, name, value string) *policyv1.PodDisruptionBudget, value string) func(*world) {
-	return func(w *world) { w.Objects.Budgets = []*policyv1.PodDisruptionBudget{b(shop, "web", value)} }
+	return func(w *world) { w.Objects.PDBs = []*policyv1.PodDisruptionBudget{b(shop, "web", value)} }
 }
 
 func cpu(amount string) workloads.Tweak { return workloads.Requests(amount, "64Mi") }
@@ -166,7 +166,7 @@ func terminatingFor(d time.Duration) func(*world) {
 }
 
 func breakPDB(w *world) {
-	w.Objects.Budgets[0].Status.Conditions = []metav1.Condition{{
+	w.Objects.PDBs[0].Status.Conditions = []metav1.Condition{{
 		Type: policyv1.DisruptionAllowedCondition, Reason: policyv1.SyncFailedReason, Message: "runners does not implement the scale subresource",
 	}}
 }
@@ -210,7 +210,7 @@ var moveCases = []checkCase{
 	{"its pods are left to finish", "warn budget-broken shop/web", nil, both(web(2), pdb(workloads.MaxUnavailable, "1"), breakPDB, waitForWeb), pdb(workloads.MaxUnavailable, "1")},
 	{"for now", "warn budget-closed old", says("shop/web"), both(func(w *world) { unready(w.web(4)[0]) }, pdb(workloads.MaxUnavailable, "1")), allReady},
 	{"a PDB that an operator owns", "warn operator-managed old", says("shop/web"),
-		both(web(3), pdb(workloads.MaxUnavailable, "0"), func(w *world) { w.Objects.Budgets[0].OwnerReferences = ownedBy("example.com/v1", "Database", "db") }),
+		both(web(3), pdb(workloads.MaxUnavailable, "0"), func(w *world) { w.Objects.PDBs[0].OwnerReferences = ownedBy("example.com/v1", "Database", "db") }),
 		pdb(workloads.MaxUnavailable, "1")},
 	{"one of two is unready", "warn degraded-workload shop/web", says("Only 1 of its 2"), func(w *world) { unready(w.web(2)[0]) }, allReady},
 	{"a singleton is evicted", "warn downtime shop", says("shop/web"), both(web(1), func(w *world) { w.rules.EvictSingletons = true }), func(w *world) { w.rules.EvictSingletons = false }},

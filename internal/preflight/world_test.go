@@ -214,7 +214,7 @@ func (w *world) run(poolName string, objects ...runtime.Object) []*corev1.Pod {
 		case *corev1.Pod:
 			w.startPod(v, nodes)
 		case *policyv1.PodDisruptionBudget:
-			o.Budgets = append(o.Budgets, v)
+			o.PDBs = append(o.PDBs, v)
 		case *corev1.PersistentVolume:
 			o.Volumes = append(o.Volumes, v)
 		case *corev1.PersistentVolumeClaim:
@@ -270,7 +270,7 @@ func (w *world) guardPods(name string) {
 // syncPDBs does the disruption controller's sums.
 func (w *world) syncPDBs() {
 	index := workload.NewIndex(&w.Objects)
-	for _, pdb := range w.Objects.Budgets {
+	for _, pdb := range w.Objects.PDBs {
 		pods := index.Covered(pdb)
 		healthy := len(slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !workload.Serving(pod) }))
 		desired, _ := intstr.GetScaledValueFromIntOrPercent(pdb.Spec.MinAvailable, len(pods), true)

@@ -76,10 +76,10 @@ func NewIndex(objects *cluster.Objects) *Index {
 		volumes:     byObjectName(objects.Volumes),
 		namespaces:  byObjectName(objects.Namespaces),
 		pods:        make(map[*corev1.Pod]membership, len(objects.Pods)),
-		covered:     make(map[*policyv1.PodDisruptionBudget]coverage, len(objects.Budgets)),
+		covered:     make(map[*policyv1.PodDisruptionBudget]coverage, len(objects.PDBs)),
 	}
 	x.addOwners(objects)
-	pdbs := newPDBMatcher(objects.Budgets)
+	pdbs := newPDBMatcher(objects.PDBs)
 	for _, pod := range objects.Pods {
 		x.addPod(pod, pdbs)
 	}

@@ -80,14 +80,14 @@ func rollingBy(maxUnavailable, maxSurge string) change {
 // closedPDB adds a PDB, written as "min=1" or "max=0%", whose status allows nothing.
 func closedPDB(spec string) change {
 	return func(s *sample) {
-		pdb := &policyv1.PodDisruptionBudget{ObjectMeta: shopMeta(fmt.Sprintf("pdb-%d", len(s.Budgets)))}
+		pdb := &policyv1.PodDisruptionBudget{ObjectMeta: shopMeta(fmt.Sprintf("pdb-%d", len(s.PDBs)))}
 		pdb.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}
 		if kind, value, _ := strings.Cut(spec, "="); kind == "min" {
 			pdb.Spec.MinAvailable = new(intstr.Parse(value))
 		} else {
 			pdb.Spec.MaxUnavailable = new(intstr.Parse(value))
 		}
-		s.Budgets = append(s.Budgets, pdb)
+		s.PDBs = append(s.PDBs, pdb)
 	}
 }
 
@@ -130,7 +130,7 @@ func TestForecast(t *testing.T) {
 		custom   = podsOwnedBy("example.test/v1", "Runner")
 		database = podsOwnedBy("postgresql.cnpg.io/v1", "Cluster")
 		ownedPDB = func(s *sample) {
-			s.Budgets[0].OwnerReferences = controlledBy("postgresql.cnpg.io/v1", "Cluster", "web")
+			s.PDBs[0].OwnerReferences = controlledBy("postgresql.cnpg.io/v1", "Cluster", "web")
 		}
 		argoRollout = func(s *sample) {
 			s.ReplicaSets[0].OwnerReferences = controlledBy("argoproj.io/v1alpha1", "Rollout", "web")
@@ -146,7 +146,7 @@ func TestForecast(t *testing.T) {
 		local      = claiming(corev1.ReadWriteOnce, corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{}})
 		webhook    = servingWebhook(func(*admissionv1.MutatingWebhook) {})
 		syncFailed = func(s *sample) {
-			s.Budgets[0].Status.Conditions = []metav1.Condition{{Type: policyv1.DisruptionAllowedCondition, Reason: policyv1.SyncFailedReason, Message: "no scale"}}
+			s.PDBs[0].Status.Conditions = []metav1.Condition{{Type: policyv1.DisruptionAllowedCondition, Reason: policyv1.SyncFailedReason, Message: "no scale"}}
 		}
 		down = func(reason string) Verdict { return Verdict{Method: Evict, Down: true, Reason: reason} }
 	)
@@ -285,7 +285,7 @@ func TestPDBSelectors(t *testing.T) {
 		pdb := &policyv1.PodDisruptionBudget{ObjectMeta: shopMeta(name), Spec: policyv1.PodDisruptionBudgetSpec{Selector: selector}}
 		elsewhere := pdb.DeepCopy()
 		elsewhere.Namespace = "other"
-		s.Budgets = append(s.Budgets, pdb, elsewhere)
+		s.PDBs = append(s.PDBs, pdb, elsewhere)
 	}
 	var got []string
 	for _, pdb := range NewIndex(&s.Objects).PDBsOf(s.Pods[0]) {

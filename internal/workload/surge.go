@@ -69,7 +69,7 @@ func newSurgeIndex(objects *cluster.Objects) surgeIndex {
 	for _, service := range objects.Services {
 		add(x.byHash, true, "Service", service, &metav1.LabelSelector{MatchLabels: service.Spec.Selector})
 	}
-	for _, pdb := range objects.Budgets {
+	for _, pdb := range objects.PDBs {
 		add(x.byHash, true, "PDB", pdb, pdb.Spec.Selector)
 	}
 	for _, set := range objects.ReplicaSets {

@@ -111,7 +111,7 @@ func TestWhichPodsSurge(t *testing.T) {
 
 		{"auto", 3, []change{closedPDB("max=1")}, evict("")},
 		{"auto, minAvailable 100%", 3, []change{closedPDB("min=100%")}, surge},
-		{"auto, minAvailable 100%, open for a moment", 3, []change{closedPDB("min=100%"), func(s *sample) { s.Budgets[0].Status.DisruptionsAllowed = 1 }}, surge},
+		{"auto, minAvailable 100%, open for a moment", 3, []change{closedPDB("min=100%"), func(s *sample) { s.PDBs[0].Status.DisruptionsAllowed = 1 }}, surge},
 		{"auto, minAvailable above the replicas", 3, []change{closedPDB("min=4")}, blocked(FindingPDBNeverAllows)},
 		{"auto, maxUnavailable 0", 3, []change{closedPDB("max=0")}, blocked(FindingPDBNeverAllows)},
 		{"auto, maxUnavailable 0 allowed", 3, []change{closedPDB("max=0"), allowing(FindingPDBNeverAllows, "shop", "pdb-0")}, surge},
@@ -123,8 +123,8 @@ func TestWhichPodsSurge(t *testing.T) {
 		{"always, --evict", 3, []change{always, evictFlag}, evict("--evict")},
 		{"always, StatefulSet", 3, []change{always, podsOwnedBy("apps/v1", KindStatefulSet)}, evict("")},
 		{"always, old ReplicaSet", 3, []change{always, func(s *sample) { s.Deployments[0].Annotations = map[string]string{revisionAnnotation: "2"} }}, evict("current ReplicaSet")},
-		{"always, PDB selects the hash", 3, []change{always, closedPDB("max=1"), func(s *sample) { s.Budgets[0].Spec.Selector.MatchLabels[HashLabel] = "1" }}, evict("PDB pdb-0 selects")},
-		{"always, PDB is owned", 3, []change{always, closedPDB("max=1"), func(s *sample) { s.Budgets[0].OwnerReferences = controlledBy("example.test/v1", "App", "a") }}, evict("owns its PDB")},
+		{"always, PDB selects the hash", 3, []change{always, closedPDB("max=1"), func(s *sample) { s.PDBs[0].Spec.Selector.MatchLabels[HashLabel] = "1" }}, evict("PDB pdb-0 selects")},
+		{"always, PDB is owned", 3, []change{always, closedPDB("max=1"), func(s *sample) { s.PDBs[0].OwnerReferences = controlledBy("example.test/v1", "App", "a") }}, evict("owns its PDB")},
 		{"always, another controller matches", 3, []change{always, func(s *sample) {
 			s.DaemonSets = []*appsv1.DaemonSet{{ObjectMeta: shopMeta("agent"), Spec: appsv1.DaemonSetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}}}}
 		}}, evict("DaemonSet agent would adopt")},
