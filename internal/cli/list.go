@@ -119,10 +119,16 @@ func flagsToReach(flags *pflag.FlagSet, id cluster.ID, nameIt bool) []string {
 	if nameIt {
 		arguments = []string{"--resource-group", id.ResourceGroup, "--cluster-name", id.Name}
 	}
-	for _, name := range []string{"subscription", "resource-group", "cluster-name", "cluster-id", "cloud", "arm-endpoint", "ca-bundle", "api-version", "config"} {
+	for _, name := range []string{
+		"subscription", "resource-group", "cluster-name", "cluster-id", "cloud", "arm-endpoint", "ca-bundle", "api-version", "config",
+		"kubeconfig", "context", "state-namespace",
+	} {
 		if flags.Changed(name) && (!nameIt || name != "resource-group") {
 			arguments = append(arguments, "--"+name, flags.Lookup(name).Value.String())
 		}
+	}
+	if admin, _ := flags.GetBool("admin"); admin && flags.Changed("admin") {
+		arguments = append(arguments, "--admin")
 	}
 	return arguments
 }

@@ -26,7 +26,7 @@ func (a *app) newStatus() *cobra.Command {
 			status, err := rotator.Status(command.Context())
 			if err == nil {
 				a.document.AddStatus(status)
-				a.document.AddCommandFlags(a.clusterFlags(command.Flags()))
+				a.document.AddCommandFlags(flagsToReach(command.Flags(), cluster.ID{}, false))
 			}
 			return err
 		},
@@ -80,7 +80,7 @@ finish the job.`,
 		Example: "  aksrotate abandon --dry-run\n  aksrotate abandon",
 		RunE: func(command *cobra.Command, _ []string) error {
 			err := a.execute(command, &o, cluster.ID{}, (*rotate.Rotator).ProposeAbandon)
-			a.document.AddCommandFlags(a.clusterFlags(command.Flags()))
+			a.document.AddCommandFlags(flagsToReach(command.Flags(), cluster.ID{}, false))
 			return err
 		},
 	}
@@ -91,15 +91,4 @@ finish the job.`,
 		flag.Hidden = flag.Hidden || groupOf(flag) == groupRun && !slices.Contains(used, flag.Name)
 	})
 	return command
-}
-
-// clusterFlags repeats the flags of this command line that say which cluster it means and how to reach it.
-func (a *app) clusterFlags(flags *pflag.FlagSet) []string {
-	var given []string
-	flags.VisitAll(func(flag *pflag.Flag) {
-		if group := groupOf(flag); (group == groupTarget || group == groupConnection) && a.sources[flag.Name] == settings.FromFlag {
-			given = append(given, "--"+flag.Name+"="+flag.Value.String())
-		}
-	})
-	return given
 }

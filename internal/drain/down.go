@@ -23,6 +23,12 @@ type Down struct {
 	Fix string
 }
 
+// The fixes that are commands of ours.
+const (
+	FixResume   = "aksrotate resume"
+	FixRollback = "aksrotate rollback"
+)
+
 // FindDown lists the workloads of a run that are down, in key order. It needs no watch and no lock.
 func FindDown(objects *cluster.Objects, promises workload.Promises, baselines ...Baseline) []Down {
 	meter := newDowntimeMeter(promises, time.Time{})
@@ -57,7 +63,7 @@ func findOneDown(v *view, key workload.Key, promise workload.Promise) (down Down
 	if !isAtZero(v, live, promise) {
 		return down, false
 	}
-	down = Down{Workload: key, Since: unreadySince(live), Cause: "no replacement has been created" + inParentheses(creationFailure(live)), Fix: "aksrotate resume"}
+	down = Down{Workload: key, Since: unreadySince(live), Cause: "no replacement has been created" + inParentheses(creationFailure(live)), Fix: FixResume}
 	at := slices.IndexFunc(live.Pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !workload.Serving(pod) })
 	switch {
 	case at < 0:
@@ -79,7 +85,7 @@ func fixFor(v *view, live *workload.Workload) string {
 	if old := oldNodes(v); len(old) > 0 && whyNoPutBack(v, old, unready) != "" {
 		return putBackCommand(v, live.Key)
 	}
-	return "aksrotate rollback"
+	return FixRollback
 }
 
 func oldNodes(v *view) []*corev1.Node {
@@ -90,7 +96,7 @@ func oldNodes(v *view) []*corev1.Node {
 func putBackCommand(v *view, key workload.Key) string {
 	old, live := oldNodes(v), v.index.Get(key)
 	if len(old) == 0 || live == nil {
-		return "aksrotate rollback"
+		return FixRollback
 	}
 	var pods, pools, commands []string
 	for _, pod := range live.Pods {

@@ -44,5 +44,7 @@ func FuzzRecord(f *testing.F) {
 		pools := slices.Collect(maps.Values(record.Seen))
 		record.Plan.Handovers(cluster.ID{}, pools, record.Seen)
 		_, _ = plan.BuildRollback(&cluster.Snapshot{Pools: pools}, record.Progress())
+		plan.BuildAbandon(&cluster.Snapshot{Pools: pools}, record.Progress(), plan.Marks{Tags: []string{record.Run}}, nil).Remainder(pools)
+		record.Plan.Remainder(pools)
 	})
 }

@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"crypto/rand"
+	"maps"
 	"strings"
 	"sync"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/aksrotate/aksrotate/internal/settings"
+	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
 // Saver is where a [Journal] keeps its record.
@@ -41,6 +43,10 @@ func NewRecord(planned Record, last *Record, now time.Time) *Record {
 	if last != nil {
 		// A run that replaces an unfinished one inherits its changes.
 		record.Changed, record.Retired, record.History = last.Unfinished(), last.Retired, last.History
+	}
+	if last.Unfinished() {
+		record.ReadyBefore = last.wereReady()
+		maps.DeleteFunc(record.ReadyBefore, func(key workload.Key, _ int) bool { return record.Promises[key].Ready > 0 })
 	}
 	return record
 }

@@ -50,6 +50,9 @@ type Record struct {
 	Settings  settings.Settings `json:"settings"`
 	// Promises is what the plan said about each workload, which the drain is held to.
 	Promises workload.Promises `json:"promises,omitempty"`
+	// ReadyBefore has the workloads that were up before the unfinished run which this one rolls back
+	// or abandons. They are reported when they are down, though this run promised nothing of them.
+	ReadyBefore map[workload.Key]int `json:"readyBefore,omitempty"`
 
 	// Step is the index of the first step that is not done.
 	Step int `json:"step"`
@@ -142,6 +145,19 @@ func cloneMap[K comparable, V any](from map[K]V) map[K]V {
 
 // Unfinished reports whether there is a run to resume or roll back. A nil record has none.
 func (r *Record) Unfinished() bool { return r != nil && (r.Phase == Running || r.Phase == Stopped) }
+
+// wereReady has the workloads that had Ready pods before this run, or the one that it replaced, began to move them.
+func (r *Record) wereReady() map[workload.Key]int {
+	ready := cloneMap(r.ReadyBefore)
+	for _, drain := range r.Drains {
+		maps.Copy(ready, drain.Ready)
+	}
+	for key, promise := range r.Promises {
+		ready[key] = max(ready[key], promise.Ready)
+	}
+	maps.DeleteFunc(ready, func(_ workload.Key, pods int) bool { return pods == 0 })
+	return ready
+}
 
 // Is reports whether the run is one of that command. A nil record is none.
 func (r *Record) Is(command plan.Command) bool { return r != nil && r.Plan.Request.Command == command }

@@ -48,6 +48,7 @@ type Document struct {
 	Notes     []string   `json:"notes,omitempty"`
 	Terraform []Handover `json:"terraform,omitempty"`
 
+	Down      []Down     `json:"down,omitempty"`
 	Run       *Run       `json:"run,omitempty"`
 	Lock      *Lock      `json:"lock,omitempty"`
 	Leftovers []Leftover `json:"leftovers,omitempty"`

@@ -12,6 +12,7 @@ func (d *Document) AddOutcome(proposal *rotate.Proposal, outcome rotate.Outcome)
 		return
 	}
 	d.addRecord(outcome.Record)
+	d.Down = convert(outcome.Down, newDown)
 	d.Pods = &Pods{outcome.Pods.Evicted, outcome.Pods.Restarted, outcome.Pods.Refused, outcome.Pods.Throttled}
 	switch {
 	case outcome.Record.Phase == journal.Done:
@@ -40,6 +41,7 @@ func (d *Document) AddStatus(status *rotate.Status) {
 	d.addPlan(status.Record.Plan)
 	d.addRecord(status.Record)
 	d.addRemainder(status.Remainder)
+	d.Down = convert(status.Down, newDown)
 	if status.Record.Unfinished() {
 		d.Status = Stopped
 	}

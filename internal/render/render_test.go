@@ -133,6 +133,7 @@ func finished() *Document {
 
 func stoppedRun() *Document {
 	d := reaching("rotate", Stopped, journal.Stopped, 2)
+	d.Down = []Down{{Workload: "shop/db", Kind: "StatefulSet", Since: d.Run.UpdatedAt, Cause: "its replacement cannot pull its image", Fix: "aksrotate rollback"}}
 	d.Pods = &Pods{}
 	return d
 }
@@ -181,7 +182,7 @@ func TestGoldenOutput(t *testing.T) {
 		{"no changes", YAML, NewDocument("plan", NoChanges)},
 		{"blocked", TSV, blockedPlan()},
 		{"done", Text, finished()},
-		{"stopped", Text, failing(reaching("rotate", Stopped, journal.Stopped, 2), rotate.ErrTimeout)},
+		{"stopped", Text, failing(stoppedRun(), rotate.ErrTimeout)},
 		{"abandoned", Text, failing(reaching("rotate", Failed, journal.Abandoned, 3), rotate.ErrTimeout)},
 		{"declined", Text, failing(planned(), ErrDeclined)},
 		{"declined", JSON, failing(NewDocument("retire", Planned), ErrDeclined)},

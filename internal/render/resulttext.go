@@ -31,6 +31,7 @@ func (p *page) result(d *Document, previewed bool) {
 }
 
 func (p *page) done(d *Document) {
+	p.down(d)
 	text := fmt.Sprintf("%s in %s.", words.Counted(len(d.Steps), "step"), d.Run.UpdatedAt.Sub(d.Run.StartedAt).Round(time.Second))
 	if d.Pods.Evicted+d.Pods.Restarted > 0 {
 		text += fmt.Sprintf(" %s and %s.", words.Counted(d.Pods.Evicted, "eviction"), words.Counted(d.Pods.Restarted, "rolling restart"))
@@ -54,6 +55,7 @@ func (p *page) done(d *Document) {
 }
 
 func (p *page) status(d *Document) {
+	p.down(d)
 	if d.Run == nil {
 		p.line("No run is recorded on this cluster.")
 	} else {
@@ -109,6 +111,9 @@ func (t *Terminal) explain(d *Document) {
 	text := &page{stream: t.err}
 	switch {
 	case d.Error != nil && t.options.Progress == ProgressJSON:
+		for _, down := range d.Down {
+			t.Report(rotate.Event{Type: rotate.Warning, Message: "Down: " + down.text() + "; type: " + down.Fix})
+		}
 		t.Report(rotate.Event{Type: eventError, Message: d.Error.Message, Waiting: d.Error.Waiting})
 	case d.Error != nil:
 		text.failure(d)
@@ -126,6 +131,7 @@ func (t *Terminal) explain(d *Document) {
 }
 
 func (p *page) failure(d *Document) {
+	p.down(d)
 	if len(d.Steps) == 0 {
 		p.findings(headingOther, groupFindings(d.undecided()))
 		p.gap()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -33,6 +34,7 @@ func (r *Proposer) ProposeAbandon(ctx context.Context) (*Proposal, error) {
 		return nil, err
 	}
 	marks := findMarks(last, snapshot)
+	restarts := r.unfinishedRestarts(ctx, marks)
 	var steps *plan.Plan
 	switch {
 	case last.Unfinished():
@@ -46,6 +48,9 @@ func (r *Proposer) ProposeAbandon(ctx context.Context) (*Proposal, error) {
 		if !steps.Empty() {
 			steps.Notes = append(steps.Notes, "These marks are from a run whose journal is lost or in another --state-namespace. Only the journal knows the autoscalers' settings, so check those yourself.")
 		}
+	}
+	if len(restarts) > 0 {
+		steps.Notes = append(steps.Notes, "These rolling restarts have not finished and are withdrawn, so the old pods stay: "+strings.Join(restarts, ", ")+".")
 	}
 	proposal := &Proposal{
 		Plan: steps, Settings: r.config.Choices.ForRollback().Over(settings.Defaults()), Last: last,
@@ -78,6 +83,22 @@ func findMarks(last *journal.Record, snapshot *cluster.Snapshot) (marks plan.Mar
 		}
 	}
 	return marks
+}
+
+// unfinishedRestarts names the rolling restarts that uncordoning the nodes takes back. They are only for the plan to show.
+func (r *Proposer) unfinishedRestarts(ctx context.Context, marks plan.Marks) (names []string) {
+	if len(marks.OnNodes) == 0 {
+		return nil
+	}
+	objects, err := r.listObjects(ctx)
+	if err != nil {
+		r.warn("%v; the plan does not list the rolling restarts that it withdraws", err)
+		return nil
+	}
+	for _, key := range drain.UnfinishedRestarts(objects) {
+		names = append(names, key.String())
+	}
+	return names
 }
 
 // nodesOfMachines lists the nodes, without the marked ones of deleted machines, which stay listed for a while.

@@ -37,8 +37,9 @@ type operation interface {
 
 // kubeAPI is what the executor asks of Kubernetes.
 type kubeAPI interface {
-	// listNodes asks the API server once, and no cache.
+	// listNodes and listObjects ask the API server, and no cache.
 	listNodes(context.Context) ([]corev1.Node, error)
+	listObjects(context.Context) (*cluster.Objects, error)
 	openDrainer(context.Context, drain.Options) (drainer, error)
 	// awaitLock returns once it is certain that this run holds the lock.
 	awaitLock(context.Context) error
@@ -53,6 +54,7 @@ type drainer interface {
 	Drain(context.Context, ...drain.Spec) (drain.Result, error)
 	Confirm(context.Context, drain.Spec) error
 	Release(context.Context, drain.NodeSet) error
+	Down() []drain.Down
 	Close()
 }
 

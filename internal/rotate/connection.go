@@ -183,6 +183,10 @@ func (c *connection) listNodes(ctx context.Context) ([]corev1.Node, error) {
 	return nodes.Items, nil
 }
 
+func (c *connection) listObjects(ctx context.Context) (*cluster.Objects, error) {
+	return kube.Reread(ctx, func() (*cluster.Objects, error) { return kube.List(ctx, c.client) })
+}
+
 func (c *connection) openDrainer(ctx context.Context, options drain.Options) (drainer, error) {
 	opened, err := drain.Open(ctx, c.client, options)
 	if err != nil {

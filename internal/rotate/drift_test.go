@@ -9,7 +9,6 @@ import (
 )
 
 func TestDriftIsOnlyWhatOthersChanged(t *testing.T) {
-	set := func(path string, value any) pool.Edit { return pool.Edit{Path: path, Value: value} }
 	seen := pool.Pool{Name: "apps"}.With(set(pool.Count, 2), set(pool.Mode, pool.User), set(pool.MaxCount, 5))
 	label, promote, filledIn := set("nodeLabels.a", "b"), set(pool.Mode, pool.System), set(pool.MaxPods, 30)
 	updating := func(name string, edits ...pool.Edit) *journal.Intent {

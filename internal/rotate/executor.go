@@ -58,14 +58,18 @@ func (x *executor) run(ctx context.Context, previous *journal.Record) (Outcome, 
 		x.journal.Finish()
 		err = x.journal.Save(ctx)
 	}
-	x.unwatch()
+	defer x.unwatch()
 	if err != nil {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
 		x.stop(ctx, err, previous)
 	}
-	return Outcome{Record: x.record(), Pods: x.pods}, err
+	outcome := Outcome{Record: x.record(), Pods: x.pods}
+	if outcome.Record.Unfinished() || outcome.Record.Phase == journal.GivenUp {
+		outcome.Down = x.findDown(ctx)
+	}
+	return outcome, err
 }
 
 // stop records why the run ends early, unless another run now owns the journal.

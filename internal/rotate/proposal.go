@@ -35,6 +35,8 @@ type Proposal struct {
 	cluster cluster.ID
 	pools   []pool.Pool
 	basis   estimate.Basis
+	// reviewed has the promises of the saved plan that this one repeats.
+	reviewed workload.Promises
 	// fromFormat1 marks a saved plan of the first release.
 	fromFormat1 bool
 	// passPause is set by the resume command. Repeating the first command pauses where it paused before.
@@ -60,6 +62,19 @@ func (p *Proposal) touched() map[string]pool.Pool {
 	return found
 }
 
+// promises is what the run is held to. A workload that was healthy when a saved plan was reviewed
+// does not count as already broken for being unready now, unless the user has accepted that.
+func (p *Proposal) promises() workload.Promises {
+	promises := p.Report.Promises()
+	for key, promise := range promises {
+		if !p.Settings.Allow.Accepts(workload.FindingDegraded, key.Namespace, key.Name) {
+			promise.Ready = max(promise.Ready, p.reviewed[key].Ready)
+			promises[key] = promise
+		}
+	}
+	return promises
+}
+
 // movedAtOnce lists the workloads that one drain may have to record. A batch's are known only at run time.
 func (p *Proposal) movedAtOnce() []workload.Key {
 	if !slices.ContainsFunc(p.Plan.Steps, func(s plan.Step) bool { return s.Drains() && s.BatchSize == 0 }) {
@@ -77,7 +92,7 @@ func (p *Proposal) Pending() bool {
 // newRecord returns the record with which the proposal's run starts.
 func (p *Proposal) newRecord(now time.Time) *journal.Record {
 	return journal.NewRecord(journal.Record{
-		Cluster: p.cluster.String(), Plan: p.Plan, PeakNodes: p.PeakNodes, Seen: p.touched(), Promises: p.Report.Promises(),
+		Cluster: p.cluster.String(), Plan: p.Plan, PeakNodes: p.PeakNodes, Seen: p.touched(), Promises: p.promises(),
 		FromFormat1: p.fromFormat1, Basis: p.basis,
 	}, p.Last, now)
 }

@@ -59,6 +59,8 @@ type Outcome struct {
 	Record *journal.Record
 	// Pods sums up this process's drains.
 	Pods drain.Result
+	// Down is set when the run has stopped, or was abandoned.
+	Down []drain.Down
 	// Remainder is set when an abandon has ended.
 	Remainder *plan.Remainder
 }

@@ -32,7 +32,7 @@ func (p *Proposal) Saved() *SavedPlan {
 	if p.Plan.Request.Command != plan.Rotate {
 		return nil
 	}
-	return &SavedPlan{Version: SavedPlanVersion, Cluster: p.cluster, Settings: p.Settings, Plan: p.Plan, Promises: p.Report.Promises()}
+	return &SavedPlan{Version: SavedPlanVersion, Cluster: p.cluster, Settings: p.Settings, Plan: p.Plan, Promises: p.promises()}
 }
 
 // Validate refuses a saved plan that is damaged or from a newer release.
@@ -77,10 +77,13 @@ func (r *Proposer) ProposeSaved(ctx context.Context, saved *SavedPlan) (*Proposa
 	}
 	for _, forecast := range proposal.Report.Forecasts {
 		key := forecast.Key
-		if forecast.Down && !reviewed[key].Down && !proposal.Settings.Allow.Accepts(workload.FindingDowntime, key.Namespace, key.Name) && !proposal.Report.Blocked() {
+		// Format 1 does not say which outages last until a later step.
+		worse := forecast.Down && !reviewed[key].Down || forecast.Pending && !reviewed[key].Pending && !proposal.fromFormat1
+		if worse && !proposal.Settings.Allow.Accepts(workload.FindingDowntime, key.Namespace, key.Name) && !proposal.Report.Blocked() {
 			return nil, fmt.Errorf("%w: %s would now be down; run aksrotate plan again, or add --allow %s=%s/%s",
 				ErrStalePlan, key, workload.FindingDowntime, key.Namespace, key.Name)
 		}
 	}
+	proposal.reviewed = reviewed
 	return proposal, nil
 }

@@ -19,6 +19,8 @@ type Status struct {
 	Record    *journal.Record
 	Holder    *journal.Holder
 	Leftovers []Leftover
+	// Down has the workloads that an unfinished or abandoned run moved, and that are down.
+	Down []drain.Down
 	// Remainder is set when the last run was abandoned.
 	Remainder *plan.Remainder
 }
@@ -50,8 +52,16 @@ func (r *Proposer) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	if status.Record != nil && status.Record.Phase == journal.GivenUp {
+	givenUp := status.Record != nil && status.Record.Phase == journal.GivenUp
+	if givenUp {
 		status.Remainder = status.Record.Plan.Remainder(snapshot.Pools)
+	}
+	if (givenUp || status.Record.Unfinished()) && mayHaveMovedPods(status.Record) {
+		if objects, err := r.listObjects(ctx); err != nil {
+			r.warn("could not find out whether a workload is down: %v", err)
+		} else {
+			status.Down = withFixesFor(status.Record, downIn(objects, status.Record))
+		}
 	}
 	status.Leftovers = poolLeftovers(status.Record, snapshot.Pools)
 	for i := range nodes {

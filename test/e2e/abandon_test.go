@@ -95,7 +95,7 @@ func TestAbandonEndsAPausedRunAndItsCommandsFinishTheJob(t *testing.T) {
 	})
 	w.requireNoDelete(func() {
 		requireContains(t, w.run(ok, "abandon --yes --cluster-name "+arm.ClusterName).stdout.String(),
-			"  aksrotate retire --pool default --allow system-pool-identity=default --cluster-name="+arm.ClusterName+"\n")
+			"  aksrotate retire --pool default --allow system-pool-identity=default --cluster-name "+arm.ClusterName+"\n")
 	})
 
 	requireEqual(t, "old pool", w.before, w.ARM.Settings("default"))
