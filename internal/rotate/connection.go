@@ -120,6 +120,8 @@ func (c *connection) awaitLock(ctx context.Context) error {
 	}
 	bounded, cancel := context.WithTimeout(ctx, c.outageLimit())
 	defer cancel()
+	notice := time.AfterFunc(time.Second, func() { c.progress("Waiting for the API server, to renew the lock") })
+	defer notice.Stop()
 	switch err := c.lock.Guard(bounded); {
 	case err == nil || ctx.Err() != nil:
 		return err

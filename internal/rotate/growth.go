@@ -64,9 +64,9 @@ func (x *executor) following(s step, to observed) plan.Step {
 // growthPoll is how often a drain looks in its cache for new nodes in the old pool.
 const growthPoll = 2 * time.Second
 
-// drainWhileGrowing drains a whole pool, and meanwhile grows the new pool whenever the old one gains a
-// node. Whoever added that node needs the capacity, so the drain could otherwise stall on Pending pods.
-func (x *executor) drainWhileGrowing(ctx context.Context, d draining) error {
+// drainWhileGrowing drains a whole pool, and meanwhile grows the new pool whenever the old one has more nodes
+// than known. Whoever added them needs the capacity, so the drain could otherwise stall on Pending pods.
+func (x *executor) drainWhileGrowing(ctx context.Context, d draining, known int) error {
 	if d.step.To == "" {
 		return x.drain(ctx, d)
 	}
@@ -74,7 +74,6 @@ func (x *executor) drainWhileGrowing(ctx context.Context, d draining) error {
 	var grower sync.WaitGroup
 	defer grower.Wait()
 	defer stop()
-	known := len(x.drainer.Nodes(d.From))
 	grower.Go(func() {
 		for sleep(growing, x.clock, growthPoll) == nil {
 			nodes := len(x.drainer.Nodes(d.From))

@@ -30,7 +30,7 @@ func (x *executor) move(ctx context.Context, s step) error {
 		}
 		if len(x.record().Drains[s.Pool].Batch) == 0 {
 			if next.Last {
-				return x.drainWhileGrowing(ctx, x.wholePool(s, old.machines))
+				return x.drainWhileGrowing(ctx, x.wholePool(s, old.machines), len(old.machines))
 			}
 			x.journal.StartBatch(s.Pool, plan.Choose(x.candidates(old.machines), x.zoneCredit(s, old), next.Drain))
 		}

@@ -9,6 +9,9 @@ import (
 	"syscall"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/aksrotate/aksrotate/test/sandbox"
 	"github.com/aksrotate/aksrotate/test/sandbox/arm"
 	"github.com/aksrotate/aksrotate/test/sandbox/workloads"
@@ -218,4 +221,25 @@ func TestARunThatAnEarlierReleaseLeftCanBeAbandoned(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAbandonWithdrawsARestartThatHasNotFinished(t *testing.T) {
+	w := newWorld(t, systemPool(), arm.UserPool("apps", oldSize, 1))
+	w.serve(workloads.Deployment("shop", "admin", 1, workloads.NeverReadyOn("agentpool=main")))
+	admin := func() *appsv1.Deployment {
+		found, err := w.Client.AppsV1().Deployments("shop").Get(t.Context(), "admin", metav1.GetOptions{})
+		w.must(err)
+		return found
+	}
+	template := admin().Spec.Template
+	p := w.prepare(renameApps + " --singletons restart").start()
+	w.Eventually("the replacement is stuck", func() bool { return len(w.report().Workloads["shop/admin"].Landings) > 0 })
+	p.signal(syscall.SIGKILL).wait()
+
+	requireContains(t, w.run(ok, "abandon --yes").stdout.String(), "withdrawn", "shop/admin")
+
+	requireEqual(t, "template", template, admin().Spec.Template)
+	w.Eventually("only the old pod is left", func() bool { return admin().Status.Replicas == 1 })
+	w.requireClean("system", "apps", "main")
+	w.requireUndisturbed()
 }

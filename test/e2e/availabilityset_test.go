@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/aksrotate/aksrotate/test/sandbox"
 	"github.com/aksrotate/aksrotate/test/sandbox/arm"
@@ -88,7 +87,7 @@ func TestAMigrationOutlastsItsLeaseAndGoesOnToAScaleSet(t *testing.T) {
 
 	running := w.prepare(command).start()
 	<-begun
-	time.Sleep(3 * time.Second) // Longer than the lease.
+	w.awaitLeaseExpiry()
 	release()
 	requireContains(t, running.requireExit(ok).stdout.String(), "Egress addresses after:")
 

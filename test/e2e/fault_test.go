@@ -167,15 +167,14 @@ func TestPassingAzureFaultsAreRiddenOut(t *testing.T) {
 	w.requireClean("default")
 }
 
-func TestALongRetryAfterFaultIsShownAndObeyed(t *testing.T) {
+// That the run waits as long as it says is tested with a fake clock, in internal/rotate and internal/azure.
+func TestALongRetryAfterFaultIsShownAndCanBeInterrupted(t *testing.T) {
 	w := newWorld(t)
 	const command = "rotate --yes --progress json --pool default --tags a=b"
 	for _, fault := range []arm.Fault{{Kind: arm.Throttled, Write: arm.UpdatePool}, {Kind: arm.Throttled, PathContains: "/operations/"}} {
 		w.inject(fault)
 		p := w.prepare(command).start()
 		w.awaitProgress(p, "1m30s")
-		// Long enough for several of the ordinary retries.
-		time.Sleep(1500 * time.Millisecond)
 		p.signal(syscall.SIGTERM).requireExit(stopped)
 		requests := w.ARM.Requests()
 		requireEqual(t, "status of the last request", http.StatusTooManyRequests, requests[len(requests)-1].Status)

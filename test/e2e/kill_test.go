@@ -245,15 +245,11 @@ func (k *killer) reach(when moment, where string) (killed bool) {
 
 // holdForSuccessor keeps an operation running until the next run is seen to wait for it.
 func (k *killer) holdForSuccessor() {
-	for k.w.t.Context().Err() == nil {
+	k.w.Within(time.Hour, func() bool {
 		k.mutex.Lock()
-		successor := k.victim
-		k.mutex.Unlock()
-		if successor != nil && strings.Contains(successor.stderr.String(), "Waiting for Azure: ") {
-			return
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
+		defer k.mutex.Unlock()
+		return k.victim != nil && strings.Contains(k.victim.stderr.String(), "Waiting for Azure: ")
+	})
 }
 
 // aim decides from now on which points get a kill.

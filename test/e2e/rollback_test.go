@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -196,6 +197,21 @@ func TestARefusedDeleteOfAFailedPoolKeepsTheCheapWayBack(t *testing.T) {
 	requireEqual(t, "machines", machines, w.ARM.Machines("apps"))
 	w.requireClean("system", "apps")
 	w.requireUndisturbed()
+}
+
+func TestRollbackDeletesAPoolWhoseCreateFailedBeforeItHadMachinesToList(t *testing.T) {
+	w := newWorld(t, systemPool(), arm.UserPool("apps", oldSize, 1))
+	w.inject(arm.Fault{Kind: arm.QuotaFailure, Write: arm.CreatePool})
+	w.run(stopped, renameApps)
+
+	w.run(ok, rollback)
+
+	if !slices.ContainsFunc(w.ARM.Requests(), func(r arm.Request) bool {
+		return strings.HasSuffix(r.Path, "/main/machines") && r.Status == http.StatusNotFound
+	}) {
+		t.Error("no list of the machines was answered with a 404")
+	}
+	w.requireClean("system", "apps")
 }
 
 // stopAfterOneBatch leaves a rename of apps with one old machine deleted.

@@ -53,3 +53,33 @@ func TestAStalledDrainSaysWhatItWaitsForAndForcesNothing(t *testing.T) {
 	requireEqual(t, "lowest ready", 3, w.report().Workloads["shop/web"].LowestAvailable)
 	requireEqual(t, "pools", []string{"new", "old", "system"}, w.ARM.PoolNames())
 }
+
+func TestVerifyCmdEndsAsItWouldInAShell(t *testing.T) {
+	w := newWorld(t, systemPool(), arm.UserPool("apps", oldSize, 3))
+	scaleIn := func(exit int, count, command string, more ...string) *process {
+		t.Helper()
+		return w.run(exit, "rotate --yes -o json --pool apps --node-count "+count+" --verify-cmd", append([]string{command}, more...)...)
+	}
+	// The job in the background holds the command's output open.
+	scaleIn(ok, "2", "sleep 6 & exit 0")
+
+	stop := scaleIn(stopped, "1", "sleep 600", "--move-timeout", "5s").json().Error
+	requireEqual(t, "error", "verify-failed", stop.Code)
+	requireContains(t, stop.Message, "stopped after the --move-timeout of 5s")
+
+	// The loop ends by SIGPIPE, unless the shell inherits that as ignored.
+	scaleIn(ok, "1", "while :; do echo y; done | head -1", "--move-timeout", "1m")
+	requireEqual(t, "machines", 1, len(w.ARM.Machines("apps")))
+}
+
+func TestResumeWithStopBeforeDeleteGoesOnToTheNextDelete(t *testing.T) {
+	w := newWorld(t, systemPool(), arm.UserPool("apps", oldSize, 1))
+	const resume = "resume --yes -o json --stop-before-delete"
+	w.run(stopped, "rotate --yes --stop-before-delete --pool apps --vm-size "+newSize)
+
+	requireEqual(t, "error", "paused", w.run(stopped, resume).json().Error.Code)
+	requireEqual(t, "writes", []string{"create pool appstmp", "delete pool apps", "create pool apps"}, w.writes())
+
+	w.run(ok, resume)
+	w.requireClean("system", "apps")
+}
