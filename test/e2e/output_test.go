@@ -39,6 +39,9 @@ func TestEveryCommandPrintsEveryFormat(t *testing.T) {
 		}
 		requireEqual(t, c.line+" as YAML", c.status, decodeValid[document](t, documentSchema, string(fromYAML)).Status)
 		requireEqual(t, c.line+" with a query", c.status+"\n", stdout("-o tsv --query status"))
+		if markdown := stdout("-o markdown"); !strings.HasPrefix(markdown, "## ") && !strings.HasPrefix(markdown, "```text\n") {
+			t.Errorf("%s as Markdown starts with neither a title nor a code block:\n%s", c.line, markdown)
+		}
 		if c.firstRow != "" {
 			requireContains(t, stdout("-o tsv"), c.firstRow)
 			requireContains(t, strings.Join(strings.Fields(stdout("-o table")), "\t")+"\n", "-\t"+strings.TrimSpace(c.firstRow))
