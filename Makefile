@@ -3,7 +3,7 @@ SCENARIO := shop
 # The tests mostly wait, so more run at once than a small machine has cores.
 TEST := go test -count=1 -p 2 -parallel 4 -timeout 20m
 
-.PHONY: help build tools demo sandbox test-unit test test-terraform test-azure soak bench bench-plan lint generate completions snapshot
+.PHONY: help build tools demo sandbox test-unit test test-terraform test-azure soak bench bench-plan bench-sizes fuzz lint generate completions snapshot
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -43,6 +43,14 @@ bench: build tools ## Time runs beside kubectl and Terraform; ONLY=drain,window,
 
 bench-plan: build tools ## Time the plan on 1,000 nodes beside kubectl
 	go run ./test/planbench --binary bin/aksrotate
+
+bench-sizes: build tools ## Time the ranking of 1,000 sizes beside the plan
+	go run ./test/planbench --binary bin/aksrotate --sizes --runs 5
+
+fuzz: ## Fuzz each parser in turn, for FUZZTIME (5m)
+	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
+		go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(or $(FUZZTIME),5m) -fuzzminimizetime 100x || exit; \
+	done
 
 lint: ## Check the code, the workflows and the release configuration
 	$(TOOLS) golangci-lint release

@@ -2,6 +2,7 @@ package azure
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -126,4 +127,11 @@ func (s resourceSKU) has(name, value string) bool {
 func (s resourceSKU) number(name string) float64 {
 	number, _ := strconv.ParseFloat(s.capability(name), 64)
 	return number
+}
+
+// OfferedSizes returns the VM sizes that the subscription may use in a region, by name.
+func (c *Client) OfferedSizes(ctx context.Context, location string) ([]cluster.Size, error) {
+	sizes, err := c.sizes(ctx, location)
+	sorted := slices.SortedFunc(maps.Values(sizes), func(a, b cluster.Size) int { return strings.Compare(a.Name, b.Name) })
+	return slices.DeleteFunc(sorted, func(size cluster.Size) bool { return size.Restricted != "" }), err
 }

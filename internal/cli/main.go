@@ -137,6 +137,7 @@ part-way, resumable.`,
 	completeWith(root, "progress", render.ProgressModes())
 	root.AddCommand(
 		a.newList(),
+		a.newSizes(),
 		a.newPlan(),
 		a.newRotate(),
 		a.newPromote(),

@@ -74,6 +74,7 @@ func (a *app) newRotation(o *rotateOptions) *cobra.Command {
 		flags.BoolVar(&o.letAKSRoll, "let-aks-roll", false, "have AKS roll the nodes for a change of version or OS")
 	})
 	addPoolFlags(command)
+	a.completeSizes(command, &o.run.cluster.azure)
 	o.capacity.addFlags(command)
 	a.completePools(command, &o.run.cluster.azure, "pool", "pools")
 	return command

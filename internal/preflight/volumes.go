@@ -102,3 +102,8 @@ func (s *simulation) checkDisk(to *scheduling.NodeTemplate, pod *corev1.Pod, vol
 
 // deallocates reports whether the pool keeps stopped machines, whose nodes stay NotReady.
 func deallocates(p pool.Pool) bool { return is(p, pool.ScaleDownMode, "Deallocate") }
+
+// MayBePremium reports whether a volume is a managed disk that is not known to be a standard one.
+func MayBePremium(volume *corev1.PersistentVolume) bool {
+	return scheduling.AzureDisk(volume) && !strings.HasPrefix(diskSKU(volume), "standard")
+}

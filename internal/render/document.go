@@ -56,7 +56,9 @@ type Document struct {
 	Pods      *Pods      `json:"pods,omitempty"`
 	Egress    *Egress    `json:"egress,omitempty"`
 
-	Inventory []InventoryEntry `json:"inventory,omitzero"`
+	Inventory   []InventoryEntry `json:"inventory,omitzero"`
+	CurrentSize *SizedPool       `json:"currentSize,omitempty"`
+	Sizes       []SizeChoice     `json:"sizes,omitzero"`
 
 	Version string `json:"version,omitempty"`
 	// SavedPlan is what --plan reads. Its inside is not for scripts.
@@ -67,6 +69,8 @@ type Document struct {
 	proposed bool
 	// listed says which clusters the inventory covers.
 	listed string
+	// sizedPool is the pool that Sizes are for.
+	sizedPool string
 }
 
 // Change is one property of a pool that differs. From and To are nil when it is unset.

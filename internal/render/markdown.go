@@ -27,6 +27,8 @@ func (p *page) markdownResult(d *Document) {
 			p.changes(d)
 			p.steps(d)
 		}
+	case d.CurrentSize != nil:
+		p.sizes(d)
 	case d.Command == "status":
 		title("Last run")
 		p.status(d)

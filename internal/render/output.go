@@ -122,6 +122,8 @@ func (t *Terminal) result(document *Document) error {
 		return t.data(document, inventoryRows)
 	case document.Command == "version":
 		return t.data(document, "version")
+	case document.Command == "sizes":
+		return t.data(document, sizeRows)
 	case document.Command == "plan" || document.Command == "rotate":
 		return t.data(document, changeRows)
 	default:

@@ -21,6 +21,8 @@ func (p *page) result(d *Document, previewed bool) {
 	case d.Error != nil:
 	case d.Version != "":
 		p.line("aksrotate %s", d.Version)
+	case d.CurrentSize != nil:
+		p.sizes(d)
 	case d.Command == "status":
 		p.status(d)
 	case !previewed:

@@ -1,6 +1,8 @@
 package scheduling
 
 import (
+	"maps"
+	"slices"
 	"sort"
 
 	corev1 "k8s.io/api/core/v1"
@@ -59,4 +61,33 @@ func (z *Sizer) NodesNeeded(t NodeTemplate, least, most int) (int, *Shortage) {
 		}
 		low = high + 1
 	}
+}
+
+// Requested is the sum of the pods' requests for each resource, with CPU in millicores. Callers must not modify it.
+func (z *Sizer) Requested() map[corev1.ResourceName]int64 { return z.total }
+
+// Requesting counts the pods that request a resource.
+func (z *Sizer) Requesting(name corev1.ResourceName) (pods int) {
+	for _, pod := range z.pods {
+		if slices.ContainsFunc(z.sim.cachedRequests(pod), func(r request) bool { return r.name == name }) {
+			pods++
+		}
+	}
+	return pods
+}
+
+// Free is what one node has left after the DaemonSets' share: of CPU, of memory, and of whatever else the pods request.
+func (z *Sizer) Free(t NodeTemplate) map[corev1.ResourceName]int64 {
+	empty := z.sim.next(t.Nodes(0, 1), nil, nil)
+	free := map[corev1.ResourceName]int64{}
+	for _, name := range slices.AppendSeq([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}, maps.Keys(z.total)) {
+		free[name] = empty.allocatableOf(name).free[0]
+	}
+	return free
+}
+
+// Unmatched returns the index of the first pod whose selector, tolerations or volumes rule out the template's nodes, or -1.
+func (z *Sizer) Unmatched(t NodeTemplate, pods []*corev1.Pod) int {
+	empty := z.sim.next(t.Samples(), nil, nil)
+	return slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return len(empty.filterFor(pod).nodes) == 0 })
 }

@@ -37,11 +37,19 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	binary := flags.String("binary", "bin/aksrotate", "the program to time")
 	nodes := flags.Int("nodes", 1000, "nodes of the large cluster, with 30 pods on each")
 	runs := flags.Int("runs", 3, "timed runs of each command, of which the median counts")
+	sizes := flags.Bool("sizes", false, "time aksrotate sizes beside plan instead, on 100 nodes and 1,000 sizes")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
 	if *nodes < replicas*scale || *runs < 1 {
 		return fmt.Errorf("use --nodes %d or more, and --runs 1 or more", replicas*scale)
+	}
+	if *sizes {
+		text, err := compareSizes(ctx, *binary, *runs, stderr)
+		if err == nil {
+			_, err = io.WriteString(stdout, text)
+		}
+		return err
 	}
 	small, err := compare(ctx, *binary, *nodes/scale, *runs, stderr)
 	if err != nil {

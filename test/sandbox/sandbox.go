@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,10 +37,13 @@ type Options struct {
 type Sandbox struct {
 	*Cluster
 	ARM *arm.Server
+	// Prices is the Retail Prices API.
+	Prices *arm.Prices
 	// Kubeconfig is a file for kubectl, which goes through the proxy as controlplane.Admin.
 	Kubeconfig string
 
 	dir, toolsDir string
+	pricesURL     string
 	az            *standInAz
 	referee       *referee
 	cleanups      []func()
@@ -95,6 +99,7 @@ func (s *Sandbox) Env() []string {
 	path := []string{filepath.Join(s.dir, binDir), filepath.Join(s.toolsDir, binDir), os.Getenv("PATH")}
 	return []string{
 		"AKSROTATE_ARM_ENDPOINT=" + s.ARM.URL(),
+		"AKSROTATE_PRICES_ENDPOINT=" + s.pricesURL,
 		"AKSROTATE_CA_BUNDLE=" + filepath.Join(s.dir, caBundle),
 		"AKSROTATE_SUBSCRIPTION=" + arm.SubscriptionID,
 		"AKSROTATE_RESOURCE_GROUP=" + arm.ResourceGroup,
@@ -121,6 +126,9 @@ func (s *Sandbox) start(ctx context.Context, plane *controlplane.ControlPlane, o
 	if err := s.startARM(ctx, opts.ARM, cmp.Or(opts.User, controlplane.Operator)); err != nil {
 		return fmt.Errorf("start the ARM simulator: %w", err)
 	}
+	s.Prices = arm.NewPrices(s.ARM)
+	prices := httptest.NewServer(s.Prices)
+	s.pricesURL, s.cleanups = prices.URL, append(s.cleanups, prices.Close)
 	if err := s.writeFiles(); err != nil {
 		return fmt.Errorf("write the sandbox's files: %w", err)
 	}

@@ -1,0 +1,144 @@
+package azure
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+
+	"github.com/aksrotate/aksrotate/internal/pool"
+)
+
+// The Retail Prices API: learn.microsoft.com/rest/api/cost-management/retail-prices/azure-retail-prices.
+const (
+	publicPricesHost = "prices.azure.com"
+	pricesPath       = "/api/retail/prices"
+	pricesAPIVersion = "2023-01-01-preview"
+
+	pricesTimeout = time.Minute
+	// A large region has about ten pages.
+	maxPricePages = 200
+	maxPricePage  = 16 << 20
+)
+
+// ParsePricesEndpoint checks the value of --prices-endpoint. It may be http, since no credential goes there. Empty gives nil.
+func ParsePricesEndpoint(text string) (*url.URL, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return nil, nil
+	}
+	address, err := url.Parse(text)
+	if err != nil || address.Scheme != "https" && address.Scheme != "http" || address.Hostname() == "" || address.User != nil ||
+		strings.Trim(address.Path, "/") != "" && address.Path != pricesPath || address.RawQuery != "" {
+		return nil, errors.New("--prices-endpoint must be https:// or http:// and a host, such as https://" + publicPricesHost)
+	}
+	return address, nil
+}
+
+type priceRow struct {
+	ArmSkuName, ProductName, SkuName, MeterName string
+	Type, UnitOfMeasure, CurrencyCode           string
+	RetailPrice                                 float64
+}
+
+// appliesTo picks among a size's rows. A member that a row lacks rules nothing out.
+func (r priceRow) appliesTo(p pool.Pool) bool {
+	is := func(member string, values ...string) bool { return member == "" || slices.Contains(values, member) }
+	otherService := strings.HasSuffix(r.MeterName, " Low Priority") || strings.Contains(strings.ReplaceAll(r.ProductName, " ", ""), "CloudServices")
+	return r.RetailPrice > 0 && !otherService && is(r.Type, "Consumption") && is(r.CurrencyCode, "USD") && is(r.UnitOfMeasure, "1 Hour", "1/Hour") &&
+		strings.HasSuffix(r.ProductName, " Windows") == p.IsWindows() && strings.HasSuffix(r.SkuName, " Spot") == p.IsSpot()
+}
+
+// HourlyPrices returns the US dollars that a machine of each size costs in a pool like p, by lower-case name.
+// Every request goes to the endpoint, without a credential. Nil stands for Azure's, which knows only the public cloud.
+func (c *Client) HourlyPrices(ctx context.Context, endpoint *url.URL, location string, p pool.Pool) (map[string]float64, error) {
+	if endpoint == nil {
+		if public, _ := resolveCloud(publicCloud, ""); c.transport.endpoint.Host != public.endpoint.Host {
+			return nil, errors.New("the Retail Prices API has only the public cloud's prices, and there is no --prices-endpoint")
+		}
+		endpoint = &url.URL{Scheme: "https", Host: publicPricesHost}
+	}
+	ctx, cancel := context.WithTimeout(ctx, pricesTimeout)
+	defer cancel()
+	next := &url.URL{Path: pricesPath, RawQuery: url.Values{
+		"api-version": {pricesAPIVersion},
+		"$filter": {"priceType eq 'Consumption' and currencyCode eq 'USD' and serviceFamily eq 'Compute' and serviceName eq 'Virtual Machines'" +
+			" and armRegionName eq '" + strings.ToLower(strings.ReplaceAll(location, " ", "")) + "'"},
+	}.Encode()}
+	prices, pipeline := map[string]float64{}, c.pricesPipeline()
+	for range maxPricePages {
+		// The link's query is encoded again, since it may hold plain spaces.
+		address := url.URL{Scheme: endpoint.Scheme, Host: endpoint.Host, Path: next.Path, RawQuery: strings.ReplaceAll(next.Query().Encode(), "+", "%20")}
+		page, err := readPricePage(ctx, pipeline, address.String())
+		if err == nil {
+			next, err = url.Parse(page.NextPageLink)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read prices from %s: %w", endpoint.Host, err)
+		}
+		for _, row := range page.Items {
+			if name := strings.ToLower(row.ArmSkuName); row.appliesTo(p) && (prices[name] == 0 || row.RetailPrice < prices[name]) {
+				prices[name] = row.RetailPrice
+			}
+		}
+		if page.NextPageLink == "" {
+			return prices, nil
+		}
+	}
+	return nil, fmt.Errorf("read prices from %s: there are more than %d pages", endpoint.Host, maxPricePages)
+}
+
+// pricesTransport shares the proxy and the certificates with Resource Manager's, but signs nothing. It follows no redirect.
+type pricesTransport struct{ *armTransport }
+
+func (t pricesTransport) Do(req *http.Request) (*http.Response, error) {
+	req.Header.Set("User-Agent", t.userAgent)
+	start := time.Now()
+	resp, err := t.next.RoundTrip(req)
+	if err == nil {
+		resp.Body = http.MaxBytesReader(nil, resp.Body, maxPricePage)
+		_, err = runtime.Payload(resp)
+	}
+	logExchange(t.log, req, resp, err, time.Since(start))
+	if err != nil {
+		return nil, err
+	}
+	return resp, nil
+}
+
+func (c *Client) pricesPipeline() runtime.Pipeline {
+	return runtime.NewPipeline("aksrotate", "", runtime.PipelineOptions{}, &policy.ClientOptions{
+		Transport: pricesTransport{c.transport},
+		Telemetry: policy.TelemetryOptions{Disabled: true},
+		Retry:     policy.RetryOptions{MaxRetries: 2, RetryDelay: 200 * time.Millisecond, MaxRetryDelay: 10 * time.Second, TryTimeout: firstTryTimeout},
+	})
+}
+
+type pricePage struct {
+	Items        []priceRow
+	NextPageLink string
+}
+
+func readPricePage(ctx context.Context, pipeline runtime.Pipeline, address string) (page pricePage, err error) {
+	req, err := runtime.NewRequest(ctx, http.MethodGet, address)
+	if err != nil {
+		return page, err
+	}
+	resp, err := pipeline.Do(req)
+	switch {
+	case err != nil:
+		return page, err
+	case resp.StatusCode != http.StatusOK:
+		return page, fmt.Errorf("the reply is %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+	case json.Unmarshal(bodyOf(resp), &page) != nil || page.Items == nil:
+		return page, errors.New("the reply is not a page of prices")
+	}
+	return page, nil
+}
