@@ -50,7 +50,7 @@ func (x *executor) drainAndDeletePool(ctx context.Context, s step) error {
 	begun := x.record().IsDeleting(s.Pool) && !old.succeeded()
 	if !begun {
 		// Days may have passed since the move.
-		if _, err := x.prepareBatch(ctx, s, old); err != nil {
+		if _, err := x.prepareBatch(ctx, s, &old); err != nil {
 			return err
 		}
 	}

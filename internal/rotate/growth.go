@@ -14,10 +14,11 @@ import (
 var errSourceGrew = errors.New("the pool has gained a node")
 
 // growDestination grows the new pool until some old nodes can go. It returns that batch, and the new pool.
-// If someone has grown the old pool since planning, the new one gets as many more nodes.
-func (x *executor) growDestination(ctx context.Context, s step, old source) (plan.Batch, observed, error) {
-	x.journal.RecordGrowth(s.Pool, old.size)
+// If someone has grown the old pool since planning, the new one gets as many more nodes. That
+// can also happen during a scale-out, so the old pool is read again after each.
+func (x *executor) growDestination(ctx context.Context, s step, old *source) (plan.Batch, observed, error) {
 	for {
+		x.journal.RecordGrowth(s.Pool, old.size)
 		to, err := x.idlePool(ctx, s.To)
 		if err == nil {
 			err = x.checkUnchanged(s.To, to)
@@ -46,6 +47,9 @@ func (x *executor) growDestination(ctx context.Context, s step, old source) (pla
 		default:
 			return next, to, nil
 		}
+		if err == nil {
+			*old, err = x.readSource(ctx, s)
+		}
 		if err != nil {
 			return plan.Batch{}, to, err
 		}
@@ -70,6 +74,9 @@ func (x *executor) drainWhileGrowing(ctx context.Context, d draining, known int)
 	if d.step.To == "" {
 		return x.drain(ctx, d)
 	}
+	// Every old node is being drained, so there is no further batch to wait for.
+	move := d.step
+	move.BatchSize = 0
 	growing, stop := context.WithCancel(ctx)
 	var grower sync.WaitGroup
 	defer grower.Wait()
@@ -78,9 +85,9 @@ func (x *executor) drainWhileGrowing(ctx context.Context, d draining, known int)
 		for sleep(growing, x.clock, growthPoll) == nil {
 			nodes := len(x.drainer.Nodes(d.From))
 			if nodes > known {
-				old, err := x.readSource(growing, d.step)
+				old, err := x.readSource(growing, move)
 				if err == nil {
-					_, _, err = x.growDestination(growing, d.step, old)
+					_, _, err = x.growDestination(growing, move, &old)
 				}
 				// The pool's delete tries again, and stops the run if that fails too.
 				if err != nil && growing.Err() == nil {

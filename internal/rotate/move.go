@@ -24,7 +24,7 @@ func (x *executor) move(ctx context.Context, s step) error {
 		if err != nil {
 			return err
 		}
-		next, err := x.prepareBatch(ctx, s, old)
+		next, err := x.prepareBatch(ctx, s, &old)
 		if err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func (x *executor) readSource(ctx context.Context, s step) (old source, err erro
 }
 
 // prepareBatch grows the new pool until some old nodes can go, and waits for it to be ready for their pods.
-func (x *executor) prepareBatch(ctx context.Context, s step, old source) (plan.Batch, error) {
+func (x *executor) prepareBatch(ctx context.Context, s step, old *source) (plan.Batch, error) {
 	if s.To == "" {
 		return plan.Batch{Last: true}, nil
 	}

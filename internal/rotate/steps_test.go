@@ -163,9 +163,9 @@ func moveCases() []stepCase {
 		},
 		{name: "it grows between batches", pools: pools(userPool("apps", 2), ownPool("next", 1)), steps: steps(batches), before: func(f *fakeCluster, _ *executor) {
 			f.on("update next", func() error { f.edit("apps", set(pool.Count, 2)); return nil })
-			f.on("drain apps-0", func() error { time.Sleep(5 * time.Minute); return nil })
 		}, calls: []string{
-			"await 1 of next-0", "drain apps-1", "confirm apps-1", "delete apps-1", "update next count=2", awaitNext, "drain apps-0 apps-2", "update next count=3",
+			"await 1 of next-0", "drain apps-1", "confirm apps-1", "delete apps-1", "update next count=2", awaitNext,
+			"drain apps-2", "confirm apps-2", "delete apps-2", "update next count=3", "await 3 of next-0 next-1 next-2", "drain apps-0",
 		}},
 		{name: "it grows during the drain", pools: appsToNext, steps: steps(moveApps), before: func(f *fakeCluster, _ *executor) {
 			f.on("drain", func() error { f.edit("apps", set(pool.Count, 4)); time.Sleep(5 * time.Minute); return nil })

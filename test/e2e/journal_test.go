@@ -102,7 +102,6 @@ func TestStatusSaysWhereAStoppedRunStands(t *testing.T) {
 	w.requireClean("default")
 }
 
-// The way on without the journal is the one in docs/recovery.md.
 func TestAJournalThatCannotBeUsedIsLeftAsItIs(t *testing.T) {
 	w := newWorld(t, keptName().pool)
 	before, command := w.ARM.Settings("default"), keptName().command()
