@@ -40,6 +40,8 @@ type Options struct {
 	FromFormat1 bool
 	// DowntimeFrom is the time up to which earlier processes have measured downtime.
 	DowntimeFrom time.Time
+	// WereDown lists the workloads that were down at that time.
+	WereDown []workload.Key
 	// CordonOnly closes nodes without tainting them. The drain also turns to that when a policy denies its taint.
 	CordonOnly bool
 	// ScalingUp, if set, reports whether nodes are being added, so that an unschedulable pod may soon have one.
@@ -107,6 +109,9 @@ func Open(ctx context.Context, client kubernetes.Interface, options Options) (*D
 	d := &Drainer{
 		client: client, options: options.withDefaults(), timings: defaultTimings(),
 		cache: kube.NewCache(client), downtime: newDowntimeMeter(options.Promises, options.DowntimeFrom),
+	}
+	for _, key := range options.WereDown {
+		d.downtime.since[key] = time.Time{} // The pods' timestamps say since when.
 	}
 	d.cordonOnly.Store(options.CordonOnly)
 	watchCtx, stop := context.WithCancel(context.WithoutCancel(ctx))

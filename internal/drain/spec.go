@@ -81,6 +81,15 @@ func (d *Drainer) Baseline(from NodeSet) Baseline {
 	return takeBaseline(d.cachedView(), from, &d.options)
 }
 
+// PodsToMove counts the pods that a drain of the spec would move, and that would come back elsewhere.
+func (d *Drainer) PodsToMove(spec Spec) int {
+	v := d.cachedView()
+	return count(v.objects.Pods, func(pod *corev1.Pod) bool {
+		return pod.DeletionTimestamp == nil && spec.From.has(v.nodeOf(pod)) && (spec.Only == nil || spec.Only(pod)) &&
+			v.index.Of(pod) != nil && comesBack(v, pod, d.options.Rules)
+	})
+}
+
 func takeBaseline(v *view, from NodeSet, options *Options) Baseline {
 	baseline := Baseline{}
 	for _, w := range v.index.Workloads() {

@@ -79,7 +79,7 @@ func NewPods(objects *cluster.Objects, p *plan.Plan, forecasts map[workload.Key]
 	byPool, byNode := map[string]podCounts{}, map[string]podCounts{}
 	for _, w := range index.Workloads() {
 		forecast, moves := forecasts[w.Key]
-		if !moves {
+		if !moves || len(w.Pods) == 0 {
 			continue
 		}
 		timed := timeWorkload(index, w, forecast, typical(startTimes(w.Pods, objects.ReadAt), usual))
@@ -136,10 +136,7 @@ func leaving(step plan.Step, on podCounts, nodes int, byNode map[string]podCount
 }
 
 func timeWorkload(index *workload.Index, w *workload.Workload, forecast Forecast, start time.Duration) *timedWorkload {
-	timed := &timedWorkload{Forecast: forecast, key: w.Key, start: start, atOnce: 1}
-	if w.Deployment != nil {
-		timed.start += time.Duration(w.Deployment.Spec.MinReadySeconds) * time.Second
-	}
+	timed := &timedWorkload{Forecast: forecast, key: w.Key, start: start + index.AvailableAfter(w.Pods[0]), atOnce: 1}
 	switch forecast.Method {
 	case workload.Evict, workload.WithNode, workload.Blocked:
 		pdbs := index.PDBsOf(w.Pods[0])

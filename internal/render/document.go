@@ -54,6 +54,7 @@ type Document struct {
 	Leftovers []Leftover `json:"leftovers,omitempty"`
 	Remainder *Remainder `json:"remainder,omitempty"`
 	Pods      *Pods      `json:"pods,omitempty"`
+	Totals    *Totals    `json:"totals,omitempty"`
 	Egress    *Egress    `json:"egress,omitempty"`
 
 	Inventory   []InventoryEntry `json:"inventory,omitzero"`

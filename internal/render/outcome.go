@@ -57,6 +57,7 @@ func (d *Document) addRecord(record *journal.Record) {
 	if record.Egress != nil {
 		d.Egress = &Egress{Before: record.Egress.Before, After: record.Egress.After}
 	}
+	d.Totals = newTotals(record.Totals)
 	d.Run = &Run{
 		ID: record.Run, Request: record.Plan.Request.String(), Phase: record.Phase, Holder: record.Holder,
 		StartedAt: record.StartedAt, UpdatedAt: record.UpdatedAt, Blocker: record.Blocker,

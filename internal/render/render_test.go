@@ -17,6 +17,7 @@ import (
 	"github.com/aksrotate/aksrotate/internal/preflight"
 	"github.com/aksrotate/aksrotate/internal/rotate"
 	"github.com/aksrotate/aksrotate/internal/terraform"
+	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -127,6 +128,9 @@ func finished() *Document {
 	d := reaching("rotate", Done, journal.Done, 3)
 	d.Pods, d.Egress = &Pods{Evicted: 14, Restarted: 1}, &Egress{Before: []string{"192.0.2.1"}}
 	d.Findings = append(d.Findings, Finding{ID: preflight.NodeImageUnread, Severity: preflight.Unknown, Kind: "pool", Object: "batch", Reason: "It is left as it is."})
+	d.Totals = newTotals(journal.Totals{Duration: 754 * time.Second, PodsMoved: 15, Downtime: map[workload.Key]time.Duration{
+		{Kind: workload.KindStatefulSet, Namespace: "shop", Name: "db"}: 41230 * time.Millisecond,
+	}})
 	d.Terraform = []Handover{newHandover(terraform.Handover{Pool: "default", Instruction: "set in its block", HCL: []string{`zones = ["1", "2"]`}})}
 	return d
 }

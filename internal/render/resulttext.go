@@ -34,11 +34,14 @@ func (p *page) result(d *Document, previewed bool) {
 
 func (p *page) done(d *Document) {
 	p.down(d)
-	text := fmt.Sprintf("%s in %s.", words.Counted(len(d.Steps), "step"), d.Run.UpdatedAt.Sub(d.Run.StartedAt).Round(time.Second))
-	if d.Pods.Evicted+d.Pods.Restarted > 0 {
-		text += fmt.Sprintf(" %s and %s.", words.Counted(d.Pods.Evicted, "eviction"), words.Counted(d.Pods.Restarted, "rolling restart"))
+	text := fmt.Sprintf("%s in %s.", words.Counted(len(d.Steps), "step"), time.Duration(d.Totals.Seconds)*time.Second)
+	if d.Totals.PodsMoved > 0 {
+		text += " " + words.Counted(d.Totals.PodsMoved, "pod") + " moved."
 	}
 	p.item("Done: ", text, color.FgGreen)
+	if len(d.Totals.Down) > 0 {
+		p.item("Outages: ", strings.Join(convert(d.Totals.Down, Downtime.describe), ", "), color.FgRed)
+	}
 	p.findings("Left as it was", groupFindings(d.undecided()))
 	p.advice(d)
 	if d.Egress != nil {

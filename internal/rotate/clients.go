@@ -47,6 +47,7 @@ type kubeAPI interface {
 
 // drainer is what the executor asks of [drain.Drainer], which documents the methods.
 type drainer interface {
+	meter
 	Nodes(drain.NodeSet) []*corev1.Node
 	Baseline(drain.NodeSet) drain.Baseline
 	AwaitNodes(context.Context, drain.Arrival) error

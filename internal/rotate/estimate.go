@@ -26,7 +26,7 @@ func (r *Proposer) estimateWhole(p *Proposal, snapshot *cluster.Snapshot, rules 
 	for _, forecast := range p.Report.Forecasts {
 		forecasts[forecast.Key] = estimate.Forecast{Method: workload.Method(forecast.Method), Promise: promises[forecast.Key]}
 	}
-	pods := estimate.NewPods(&snapshot.Objects, p.Plan, forecasts, estimate.Limits{MaxInFlight: p.Settings.MaxInFlight})
+	pods := estimate.NewPods(&snapshot.Objects, p.Plan, forecasts, estimate.Limits{MaxInFlight: p.Settings.MaxInFlight, MaxDown: p.Settings.MaxDown})
 	p.basis = estimate.Basis{Drains: pods.Drains(), AnyOrder: preflight.FitsInAnyOrder(snapshot, p.Plan, rules)}
 	model := modelOf(p.newRecord(r.clock.Now()), p.Settings)
 	p.Estimate = new(model.Whole(pods, snapshot.Pools))

@@ -54,11 +54,12 @@ func (x *executor) run(ctx context.Context, previous *journal.Record) (Outcome, 
 		runSteps = x.runEveryStep
 	}
 	err := runSteps(ctx)
+	defer x.unwatch()
+	x.finishMeasuring()
 	if err == nil {
 		x.journal.Finish()
 		err = x.journal.Save(ctx)
 	}
-	defer x.unwatch()
 	if err != nil {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)

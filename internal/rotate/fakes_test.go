@@ -344,4 +344,8 @@ func (f *fakeCluster) Release(_ context.Context, set drain.NodeSet) error {
 
 func (f *fakeCluster) Down() []drain.Down { return f.down }
 
+func (f *fakeCluster) PodsToMove(drain.Spec) int { return 0 }
+
+func (f *fakeCluster) TakeDowntime() map[workload.Key]time.Duration { return nil }
+
 func (f *fakeCluster) Close() {}

@@ -2,13 +2,16 @@ package rotate
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/aksrotate/aksrotate/internal/drain"
+	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
 // drainRequest is one step's wish to drain.
 type drainRequest struct {
-	move  drain.Spec
+	draining
 	reply chan drainReply
 }
 
@@ -55,19 +58,46 @@ func (x *executor) runGroup(ctx context.Context, group []int) []error {
 }
 
 // drainJointly is how a step drains: alone, or through runGroup.
-func (x *executor) drainJointly(ctx context.Context, move drain.Spec) (drain.Result, error) {
+func (x *executor) drainJointly(ctx context.Context, d draining) (drain.Result, error) {
 	if x.drains == nil {
-		return x.drainer.Drain(ctx, move)
+		return x.drainCounting(ctx, d)
 	}
-	request := drainRequest{move, make(chan drainReply)}
+	request := drainRequest{d, make(chan drainReply)}
 	x.drains <- request
 	reply := <-request.reply
 	return reply.result, reply.err
 }
 
+// drainAll answers the requests with one drain. If that gets stuck on the workloads of some pools,
+// the other pools go on without them, as a pool cannot wait half drained.
 func (x *executor) drainAll(ctx context.Context, requests []drainRequest) {
-	for _, request := range requests {
-		result, err := x.drainer.Drain(ctx, request.move)
-		request.reply <- drainReply{result, err}
+	for len(requests) > 0 {
+		var drains []draining
+		for _, request := range requests {
+			drains = append(drains, request.draining)
+		}
+		result, err := x.drainCounting(ctx, drains...)
+		var others []drainRequest
+		if slices.ContainsFunc(requests, func(r drainRequest) bool { return r.causes(err) }) {
+			others = slices.DeleteFunc(slices.Clone(requests), func(r drainRequest) bool { return r.causes(err) })
+		}
+		for _, request := range requests {
+			if len(others) == 0 || request.causes(err) {
+				request.reply <- drainReply{result, err}
+				result = drain.Result{}
+			}
+		}
+		if requests = others; len(others) > 0 {
+			x.warn("the other pools go on without those that are stuck: %v", err)
+		}
 	}
+}
+
+// causes reports whether a drain stopped for a workload that this pool had pods of.
+func (r drainRequest) causes(err error) bool {
+	stalled, found := errors.AsType[*drain.StalledError](err)
+	return found && slices.ContainsFunc(slices.Concat(stalled.Stuck, stalled.PutBack), func(key workload.Key) bool {
+		_, has := r.Baseline[key]
+		return has
+	})
 }

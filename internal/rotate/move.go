@@ -172,13 +172,13 @@ func (x *executor) wholePool(s step, machines []cluster.Machine) draining {
 // drain records each workload's Ready pods, which a later process could no longer count, and then moves them.
 func (x *executor) drain(ctx context.Context, d draining) error {
 	x.journal.RecordReady(d.step.Pool, x.drainer.Baseline(d.From))
+	x.journal.ExpectMoves(d.step.Pool, x.drainer.PodsToMove(d.Spec))
 	x.journal.MarkChanged()
 	if err := x.journal.Save(ctx); err != nil {
 		return err
 	}
 	d.Baseline = x.record().Drains[d.step.Pool].Ready
-	x.setActivity("Moving pods off pool " + d.step.Pool)
-	result, err := x.drainJointly(ctx, d.Spec)
+	result, err := x.drainJointly(ctx, d)
 	x.addResult(result)
 	if err != nil {
 		return fmt.Errorf("drain pool %s: %w", d.step.Pool, err)

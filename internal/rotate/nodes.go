@@ -1,6 +1,7 @@
 package rotate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,8 @@ func (x *executor) watch(ctx context.Context) (err error) {
 		MaxInFlight: record.Settings.MaxInFlight, MaxDown: record.Settings.MaxDown,
 		Timeout: x.timeout(), PutBackAfter: record.Settings.PutBackAfter,
 		Rules: x.rules, Promises: record.Promises, StartedAt: record.StartedAt, FromFormat1: record.FromFormat1,
-		DowntimeFrom: record.UpdatedAt, CordonOnly: record.Plan.CordonOnly, ScalingUp: x.scalingUp, Progress: x.reportDrain,
+		DowntimeFrom: cmp.Or(record.Totals.MeasuredUntil, record.UpdatedAt), WereDown: record.Totals.StillDown,
+		CordonOnly: record.Plan.CordonOnly, ScalingUp: x.scalingUp, Progress: x.reportDrain,
 	})
 	return err
 }

@@ -89,10 +89,14 @@ func (x *executor) stopForDeadline(ctx context.Context) error {
 			return err
 		}
 	}
-	unfinished, noun := progress.Unfinished(), "pool"
-	if len(unfinished) > 1 {
-		noun = "pools"
+	unfinished := progress.Unfinished()
+	return fmt.Errorf("%s %w, and can safely wait: the same command carries on, and needs about %s",
+		namePools(unfinished), ErrDeadline, words.Duration(modelOf(record, record.Settings).Remaining(progress, unfinished)))
+}
+
+func namePools(names []string) string {
+	if len(names) == 1 {
+		return "pool " + names[0]
 	}
-	return fmt.Errorf("%s %s %w, and can safely wait: the same command carries on, and needs about %s",
-		noun, strings.Join(unfinished, ", "), ErrDeadline, words.Duration(modelOf(record, record.Settings).Remaining(progress, unfinished)))
+	return "pools " + strings.Join(names, ", ")
 }

@@ -1,0 +1,63 @@
+package rotate
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/aksrotate/aksrotate/internal/drain"
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+// meter is what a run's totals need of [drain.Drainer].
+type meter interface {
+	PodsToMove(drain.Spec) int
+	TakeDowntime() map[workload.Key]time.Duration
+}
+
+// downtimeSaveInterval bounds the downtime that a kill during a long drain leaves uncounted.
+const downtimeSaveInterval = 5 * time.Second
+
+// drainCounting drains some pools as one, and adds what happens to the run's totals.
+func (x *executor) drainCounting(ctx context.Context, drains ...draining) (drain.Result, error) {
+	var pools []string
+	var specs []drain.Spec
+	for _, d := range drains {
+		pools, specs = append(pools, d.step.Pool), append(specs, d.Spec)
+	}
+	x.setActivity("Moving pods off " + namePools(pools))
+	saving, stop := context.WithCancel(ctx)
+	var saver sync.WaitGroup
+	saver.Go(func() { x.keepSavingDowntime(saving) })
+	result, err := x.drainer.Drain(ctx, specs...)
+	stop()
+	saver.Wait()
+	x.journal.RecordMoves(result.Moved(), pools)
+	x.recordDowntime(result.Downtime)
+	return result, err
+}
+
+// keepSavingDowntime writes the journal only if something has been down, so most drains need no request for it.
+func (x *executor) keepSavingDowntime(ctx context.Context) {
+	for sleep(ctx, x.clock, downtimeSaveInterval) == nil {
+		if downtime := x.drainer.TakeDowntime(); len(downtime) > 0 {
+			x.recordDowntime(downtime)
+			_ = x.journal.Save(ctx) // The save after the drain reports any failure.
+		}
+	}
+}
+
+// finishMeasuring adds the downtime since the last drain. No step may be under way.
+func (x *executor) finishMeasuring() {
+	if x.drainer != nil {
+		x.recordDowntime(x.drainer.TakeDowntime())
+	}
+}
+
+func (x *executor) recordDowntime(downtime map[workload.Key]time.Duration) {
+	var stillDown []workload.Key
+	for _, down := range x.drainer.Down() {
+		stillDown = append(stillDown, down.Workload)
+	}
+	x.journal.RecordDowntime(downtime, stillDown)
+}
