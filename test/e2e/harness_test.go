@@ -251,6 +251,11 @@ type document struct {
 		Name, Action, NewName string
 		Carried               []string
 	}
+	Forecasts []struct {
+		Workload, Method string
+		Down             bool
+	}
+	Down   []struct{ Workload string }
 	Nodes  struct{ Now, Peak int }
 	Egress struct{ Before, After []string }
 	Error  struct {

@@ -1,0 +1,311 @@
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/aksrotate/aksrotate/test/sandbox"
+	"github.com/aksrotate/aksrotate/test/sandbox/arm"
+	"github.com/aksrotate/aksrotate/test/sandbox/kubelet"
+	"github.com/aksrotate/aksrotate/test/sandbox/workloads"
+)
+
+const (
+	shopNamespace = "shop"
+	workPool      = "work"
+)
+
+// TestPromisesHoldAmongOtherActors rotates and rolls back while others break, deploy and scale things, and kill the tool.
+// A seed fixes what they do and at which point, but not the timing. Repeat one with SOAK=1 and -run 'OtherActors/seed_17$'.
+func TestPromisesHoldAmongOtherActors(t *testing.T) {
+	t.Parallel()
+	seeds := 4
+	if soaking() {
+		seeds = 200
+	}
+	for seed := range seeds {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			dice := random(t, seed)
+			c := newLiveCluster(t, dice)
+
+			c.actors.draw(dice)
+			finished := c.begin(c.rotate)
+			if dice.IntN(3) == 0 {
+				c.actors.draw(dice)
+				finished = c.begin(rollback) || finished && !c.unfinished()
+			}
+			if !finished {
+				c.getOut(dice)
+			}
+
+			c.requirePromisesKept()
+		})
+	}
+}
+
+// app is one workload of the shop.
+type app struct {
+	kind, name string
+	replicas   int32
+	minReady   int32
+	pdb        bool
+	tweaks     []workloads.Tweak
+	// flaw is what goes wrong with its pods on the new size, or is empty.
+	flaw string
+}
+
+const crashesLater = "crashes after a while"
+
+func (a app) key() string { return shopNamespace + "/" + a.name }
+
+func (a app) objects() []runtime.Object {
+	tweaks, newNodes := slices.Clone(a.tweaks), corev1.LabelInstanceTypeStable+"="+newSize
+	if a.flaw == crashesLater {
+		tweaks = append(tweaks, workloads.CrashOn(newNodes, 1500*time.Millisecond))
+	} else if a.flaw != "" {
+		tweaks = append(tweaks, workloads.FailOn(newNodes, a.flaw))
+	}
+	deployment, set := workloads.Deployment(shopNamespace, a.name, a.replicas, tweaks...), workloads.StatefulSet(shopNamespace, a.name, a.replicas, tweaks...)
+	deployment.Spec.MinReadySeconds, set.Spec.MinReadySeconds = a.minReady, a.minReady
+	objects := []runtime.Object{deployment, workloads.Service(shopNamespace, a.name)}
+	if a.kind == "StatefulSet" {
+		objects[0] = set
+	}
+	if a.pdb {
+		objects = append(objects, workloads.MaxUnavailable(shopNamespace, a.name, "1"))
+	}
+	return objects
+}
+
+func drawShop(dice *rand.Rand) []app {
+	shop := []app{
+		{kind: "Deployment", name: "web", replicas: 3, pdb: true},
+		{kind: "Deployment", name: "api", replicas: 2, minReady: pick[int32](dice, 0, 3)},
+		{kind: "Deployment", name: "admin", replicas: 1},
+		{kind: "StatefulSet", name: "db", replicas: 2, pdb: dice.IntN(2) == 0, tweaks: []workloads.Tweak{workloads.StartDelay(pick(dice, 300*time.Millisecond, 1200*time.Millisecond))}},
+		{kind: "StatefulSet", name: "cache", replicas: 1},
+		{kind: "StatefulSet", name: "queue", replicas: 1},
+	}
+	dice.Shuffle(len(shop), func(i, j int) { shop[i], shop[j] = shop[j], shop[i] })
+	shop = shop[:3+dice.IntN(4)]
+	for i := range pick(dice, 0, 0, 0, 1, 1, 2) {
+		shop[i].flaw = pick(dice, kubelet.PullError, kubelet.ConfigError, kubelet.CrashLoop, crashesLater)
+	}
+	return shop
+}
+
+// liveCluster is one seed's cluster, and the operator who rotates its pool.
+type liveCluster struct {
+	*world
+	actors *actors
+	shop   []app
+	// rotate is the command, which changes these pools. The pool work then has this name and size.
+	rotate, becomes, size string
+	before                map[string]arm.Document
+	batched               bool
+	maxDown               int
+
+	// The rest is guarded by the actors' mutex.
+	consent
+	// last is the command whose run is in the journal, and ending the one that ended it.
+	last, ending string
+}
+
+func newLiveCluster(t *testing.T, dice *rand.Rand) *liveCluster {
+	t.Helper()
+	c := &liveCluster{shop: drawShop(dice), becomes: workPool, size: newSize, before: map[string]arm.Document{}, maxDown: pick(dice, 1, 1, 2)}
+	work := arm.UserPool(workPool, oldSize, 2+dice.IntN(2))
+	if dice.IntN(3) == 0 {
+		work = work.Autoscale(1, 6)
+	}
+	pools, shape := []arm.Pool{systemPool(), work}, pick(dice, "kept name", "rename", "rename", "rename", "batches", "two pools", "named nodes")
+	if shape == "two pools" {
+		pools = append(pools, arm.UserPool("more", oldSize, 1))
+	}
+	c.world = newWorldWith(t, sandbox.Options{
+		Kube: sandbox.KubeOptions{StartDelay: 300 * time.Millisecond},
+		ARM:  arm.Options{Pools: pools, Behaviour: arm.Behaviour{DeleteDrains: dice.IntN(2) == 0}},
+	})
+	c.rotate = "rotate --yes -o json --pool " + workPool + " --vm-size " + newSize
+	switch shape {
+	case "batches":
+		c.rotate, c.batched = c.rotate+" --batch-size 1", true
+		fallthrough
+	case "rename":
+		c.rotate, c.becomes = c.rotate+" --new-name next", "next"
+	case "named nodes":
+		c.rotate, c.size = "rotate --yes -o json --pool "+workPool+" --nodes "+c.nodesOf(workPool)[0], oldSize
+	case "two pools":
+		c.rotate = "rotate --yes -o json -f " + c.file("pools.yaml", fmt.Sprintf("pools:\n- {name: %s, vmSize: %s}\n- {name: more, vmSize: %[2]s}\n", workPool, newSize))
+	}
+	// Settings go by the environment, so that a release that lacks some of them can be tried too.
+	settings := []string{
+		"AKSROTATE_LEASE_DURATION=1s", "AKSROTATE_PUT_BACK_AFTER=1s", "AKSROTATE_PARALLEL_POOLS=2", fmt.Sprint("AKSROTATE_MAX_DOWN=", c.maxDown),
+		"AKSROTATE_SURGE_PODS=" + pick(dice, "auto", "always"),
+	}
+	if singletons := pick(dice, "", "", "restart", "evict"); singletons != "" {
+		settings = append(settings, "AKSROTATE_SINGLETONS="+singletons)
+	}
+	c.env = append(c.env, settings...)
+
+	var objects []runtime.Object
+	for _, app := range c.shop {
+		objects = append(objects, app.objects()...)
+	}
+	for _, pool := range pools {
+		c.before[pool.Name] = c.ARM.Settings(pool.Name)
+	}
+	c.Deploy(objects...)
+	c.actors = c.newActors(c.shop)
+	c.startJudging()
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("%s\n%s\n%s", strings.Join(settings, " "), describeShop(c.shop), strings.Join(c.actors.log, "\n"))
+		}
+	})
+	return c
+}
+
+func describeShop(shop []app) string {
+	var lines []string
+	for _, a := range shop {
+		lines = append(lines, fmt.Sprintf("%s %s: %d replicas, minReadySeconds %d, PDB %t, flaw %q", a.kind, a.name, a.replicas, a.minReady, a.pdb, a.flaw))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Runs among other actors give up soon. With everything repaired, a run must not stall at all.
+const (
+	shortTimeout = " --move-timeout 6s"
+	longTimeout  = " --move-timeout 45s"
+	resume       = "resume --yes -o json"
+)
+
+func (c *liveCluster) unfinished() bool {
+	return slices.Contains([]string{"running", "stopped"}, c.record().Phase)
+}
+
+// begin plans and starts a rotation or a rollback, and reports whether it got to its end.
+func (c *liveCluster) begin(command string) bool {
+	c.t.Helper()
+	return c.beginWith(command, shortTimeout).code == ok
+}
+
+func (c *liveCluster) beginWith(command, flags string) outcome {
+	c.t.Helper()
+	preview := c.prepare(command + flags + " --dry-run").start()
+	if code := preview.wait(); code != ok {
+		return c.ended(preview, code)
+	}
+	earlier, earlierBaseline := c.record().Run, c.planned(preview.json())
+	result := c.attempt(command + flags)
+	if c.record().Run == earlier {
+		c.restoreBaseline(earlierBaseline)
+	} else {
+		c.last = command
+	}
+	if result.code == ok {
+		c.ending = command
+	}
+	return result
+}
+
+type outcome struct {
+	code int
+	text string
+}
+
+// attempt runs a command, and again each time that it is killed.
+func (c *liveCluster) attempt(command string) outcome {
+	c.t.Helper()
+	for {
+		p := c.prepare(command)
+		c.actors.mutex.Lock()
+		c.actors.tool = p.start()
+		c.actors.record("$ " + command)
+		c.actors.mutex.Unlock()
+		if code := p.wait(); code >= 0 {
+			return c.ended(p, code)
+		}
+	}
+}
+
+func (c *liveCluster) ended(p *process, code int) outcome {
+	c.t.Helper()
+	result := p.json()
+	text := result.Error.Message + "\n" + strings.Join(result.Error.Waiting, "\n")
+	for _, finding := range result.Findings {
+		if finding.Severity == "block" {
+			text += fmt.Sprintf("\n%s %s: %s %s", finding.ID, finding.Object, finding.Reason, finding.Fix)
+		}
+	}
+	c.actors.mutex.Lock()
+	c.actors.tool = nil
+	c.actors.record(fmt.Sprintf("exit %d %s %s", code, result.Error.Code, strings.TrimSpace(text)))
+	c.announce(result)
+	c.actors.mutex.Unlock()
+	if code == stopped {
+		c.requireOutagesEndedOrNamed(result)
+	}
+	return outcome{code, text}
+}
+
+var allowFlag = regexp.MustCompile(`--allow ([a-z-]+=[a-z0-9/-]+)`)
+
+// waive types each --allow that a stop names, for as long as it names new ones.
+func (c *liveCluster) waive(run func(flags string) outcome) outcome {
+	c.t.Helper()
+	for flags := ""; ; {
+		result, before := run(flags), flags
+		for _, match := range allowFlag.FindAllStringSubmatch(result.text, -1) {
+			// That one deletes a node with the pod still on it, to which the referee would object.
+			if !strings.Contains(flags, match[0]) && !strings.HasPrefix(match[1], "stuck-terminating") {
+				flags += " " + match[0]
+				c.allowed(match[1])
+			}
+		}
+		if result.code == ok || flags == before {
+			return result
+		}
+	}
+}
+
+// getOut ends a stopped run in one of the three ways, which is promise 10.
+func (c *liveCluster) getOut(dice *rand.Rand) {
+	c.t.Helper()
+	carryOn := func(timeout string) func(string) outcome {
+		return func(flags string) outcome { return c.attempt(resume + timeout + flags) }
+	}
+	flawed := slices.ContainsFunc(c.shop, func(a app) bool { return a.flaw != "" })
+	way := pick(dice, "abandon", "waive", "repair", "repair")
+	switch {
+	case !c.unfinished():
+		return
+	case way == "abandon":
+		// It must work whatever else is wrong.
+		if c.ending = "abandon"; c.attempt("abandon --yes -o json").code != ok {
+			c.t.Fatal("promise 10: abandon did not end the run")
+		}
+		return
+	case way == "waive" && !flawed && c.waive(carryOn(shortTimeout)).code == ok:
+		c.ending = c.last
+		return
+	}
+	c.actors.repair()
+	run := carryOn(longTimeout)
+	if flawed && c.last != rollback {
+		run = func(flags string) outcome { return c.beginWith(rollback, longTimeout+flags) }
+	}
+	if c.waive(run).code != ok {
+		c.t.Fatal("promise 10: with everything repaired and every --allow given, the run still does not end")
+	}
+	c.ending = c.last
+}
