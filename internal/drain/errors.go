@@ -29,6 +29,8 @@ type StalledError struct {
 	Canary bool
 	// Stuck lists the workloads that a drain was waiting for, but not those that only waited for their turn.
 	Stuck []workload.Key
+	// NotReplaced lists those whose detached pods were re-attached, because no replacement became Available.
+	NotReplaced []workload.Key
 	// PutBack lists the workloads that failed on the new nodes and are on the old ones again.
 	PutBack []workload.Key
 }

@@ -73,6 +73,10 @@ type history struct {
 	waived bool
 	// surgeFailure is why its replacement cannot start first, as a clause about the workload, or is empty.
 	surgeFailure string
+	// detachRefused is the same for a refusal to detach its pods, which leaves a rolling restart.
+	detachRefused string
+	// refusedSince is when its ReplicaSet was first seen unable to create the replacement of a detached pod.
+	refusedSince time.Time
 	// shrunkSince is when an owner that declares no replica count was first seen to have fewer pods than before.
 	shrunkSince time.Time
 	// fingerprint sums up an operator's pods, and steadySince is when it last changed.

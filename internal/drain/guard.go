@@ -144,6 +144,10 @@ func (g guard) afterTaking(set replicas, state *podState, together []*podState) 
 
 func (g guard) floor(state *podState, set replicas, taken int) int {
 	w := state.owner
+	if state.surge != nil {
+		// Its replacement has started first, so that the workload loses nothing.
+		return min(w.target, set.desired)
+	}
 	floor := min(w.floor(set.desired, len(g.status.view.index.PDBsOf(state.pod)) > 0), set.desired-taken)
 	// The consent covers the pods that were unready when it was given, and no more.
 	if g.status.allows(workload.FindingDegraded, w.key) {

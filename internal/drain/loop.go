@@ -9,6 +9,7 @@ import (
 
 	"github.com/aksrotate/aksrotate/internal/delay"
 	"github.com/aksrotate/aksrotate/internal/kube"
+	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
 const (
@@ -35,10 +36,21 @@ type passResult struct {
 	waiting waiting
 	// waysOut are added to waiting if the wait is given up.
 	waysOut waiting
+	// notReplaced has the workload of each detached pod that waits for its replacement.
+	notReplaced []workload.Key
 }
 
 func (r passResult) stalled(after time.Duration) *StalledError {
-	return &StalledError{Waiting: append(r.waiting.lines(), r.waysOut.lines()...), After: after, Canary: r.canary && after > 0}
+	stalled := &StalledError{Waiting: append(r.waiting.lines(), r.waysOut.lines()...), After: after, Canary: r.canary && after > 0}
+	// Unless the time ran out, the replacements may only have been slow.
+	if after > 0 {
+		stalled.NotReplaced = slices.Compact(r.notReplaced)
+	}
+	for _, key := range stalled.NotReplaced {
+		stalled.Waiting = append(stalled.Waiting, key.String()+" keeps its old pod, as no replacement became Available beside it; if one can start only once that has stopped, "+
+			allowFlag(workload.FindingDowntime, key)+" evicts it")
+	}
+	return stalled
 }
 
 // tracker turns passes into reports and tells progress from flapping: only a new low counts.

@@ -29,7 +29,7 @@ var methods = map[workload.Method]method{
 	workload.Evict:    evict{},
 	workload.WithNode: evict{},
 	workload.Restart:  restart{},
-	workload.Surge:    leaveAlone{},
+	workload.Surge:    surge{},
 	workload.Operator: operator{},
 	workload.Wait:     leaveAlone{},
 	workload.Blocked:  leaveAlone{},

@@ -100,7 +100,7 @@ func (p *pass) advance(w *workloadState) {
 func (p *pass) whyNotNow(pods []*podState) hold {
 	for _, state := range pods {
 		// Where downtime is accepted, it is better than an extra pod that would stay Pending.
-		if state.surges() && p.status.mayGoDown(state.owner) && !p.checkOrder(state).held() {
+		if state.verdict.Method == workload.Restart && p.status.mayGoDown(state.owner) && !p.checkOrder(state).held() {
 			state.verdict = p.status.decide(state.owner, state.pod, p.guard.capacity.fitsBeside)
 		}
 		if h := methods[state.verdict.Method].hold(p, state); h.held() {

@@ -32,6 +32,8 @@ const (
 	verbEvict    verb = "evict"
 	verbRestart  verb = "restart"
 	verbWithdraw verb = "withdraw restart"
+	verbDetach   verb = "detach"
+	verbReattach verb = "re-attach"
 	verbDryRun   verb = "dry run"
 	// verbTaint is a patch of a node that changes its taints, and verbMark any other.
 	verbTaint verb = "taint"
@@ -120,6 +122,8 @@ func (f *failure) isRefusal() bool { return f.kind == refusedByPDB || f.kind == 
 func classify(err error) *failure {
 	denied := kube.DeniedByAdmission(err)
 	switch {
+	case errors.Is(err, errDetachRefused):
+		return &failure{kind: refusedByAdmission, cause: err.Error()}
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause), !denied && (apierrors.IsNotFound(err) || apierrors.IsConflict(err)):
 		return &failure{kind: outdated, cause: "object changed during a request"}
 	// A PDB's own refusals include a 403, while its count is negative or too many evictions are pending.

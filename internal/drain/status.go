@@ -227,6 +227,9 @@ func (s *drainStatus) decide(w *workloadState, pod *corev1.Pod, fits func(*corev
 	if stranded || h.waived || h.surgeFailure != "" {
 		rules = rules.OnlyEvict()
 	}
+	if h.detachRefused != "" {
+		rules.DetachRefused = func(workload.Key) string { return h.detachRefused }
+	}
 	verdict := s.view.index.Decide(pod, rules, fits)
 	if verdict.Method == workload.Wait && s.allows(workload.FindingUnfinishedPod, w.key) {
 		rules.EvictJobs, rules.WaitFor = true, nil

@@ -53,6 +53,8 @@ type Record struct {
 	// ReadyBefore has the workloads that were up before the unfinished run which this one rolls back
 	// or abandons. They are reported when they are down, though this run promised nothing of them.
 	ReadyBefore map[workload.Key]int `json:"readyBefore,omitempty"`
+	// SurgeFailed lists the workloads whose pods were re-attached, because no replacement became Available.
+	SurgeFailed []workload.Key `json:"surgeFailed,omitempty"`
 
 	// Step is the index of the first step that is not done.
 	Step int `json:"step"`

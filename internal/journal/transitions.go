@@ -138,6 +138,13 @@ func (j *Journal) RecordReady(name string, ready map[workload.Key]int) {
 	})
 }
 
+// RecordFailedSurges adds to [Record.SurgeFailed].
+func (j *Journal) RecordFailedSurges(keys []workload.Key) {
+	j.update(func(r *Record) {
+		r.SurgeFailed = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(r.SurgeFailed, keys)), workload.Key.Compare))
+	})
+}
+
 // StartBatch records the machines of a pool that are drained and deleted next.
 func (j *Journal) StartBatch(name string, machines []string) {
 	j.updateDrain(name, func(d *Drain) { d.Batch = machines })

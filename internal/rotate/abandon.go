@@ -52,6 +52,7 @@ func (r *Proposer) ProposeAbandon(ctx context.Context) (*Proposal, error) {
 	if len(restarts) > 0 {
 		steps.Notes = append(steps.Notes, "These rolling restarts have not finished and are withdrawn, so the old pods stay: "+strings.Join(restarts, ", ")+".")
 	}
+	r.noteDetached(ctx, steps)
 	proposal := &Proposal{
 		Plan: steps, Settings: r.config.Choices.ForRollback().Over(settings.Defaults()), Last: last,
 		cluster: snapshot.Cluster.ID, pools: snapshot.Pools, PeakNodes: steps.PeakNodes(snapshot.Pools),

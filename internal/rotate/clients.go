@@ -41,6 +41,7 @@ type kubeAPI interface {
 	listNodes(context.Context) ([]corev1.Node, error)
 	listObjects(context.Context) (*cluster.Objects, error)
 	openDrainer(context.Context, drain.Options) (drainer, error)
+	settleDetached(context.Context) (found int, err error)
 	// awaitLock returns once it is certain that this run holds the lock.
 	awaitLock(context.Context) error
 }

@@ -53,7 +53,10 @@ func (x *executor) run(ctx context.Context, previous *journal.Record) (Outcome, 
 	if x.record().Is(plan.Abandon) {
 		runSteps = x.runEveryStep
 	}
-	err := runSteps(ctx)
+	err := x.settleEarlierRun(ctx)
+	if err == nil {
+		err = runSteps(ctx)
+	}
 	defer x.unwatch()
 	x.finishMeasuring()
 	if err == nil {
@@ -79,6 +82,7 @@ func (x *executor) stop(ctx context.Context, cause error, previous *journal.Reco
 	if errors.Is(cause, journal.ErrLost) {
 		return
 	}
+	x.settleAtStop(ctx, cause)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
 	if err := x.journal.SaveStopped(ctx, previous); err != nil {

@@ -284,6 +284,8 @@ func (f *fakeCluster) Migrate(ctx context.Context) (operation, error) {
 	return f.write(ctx, func() { f.edit("apps", set(pool.Type, pool.VirtualMachines)) }, "migrate")
 }
 
+func (f *fakeCluster) settleDetached(context.Context) (int, error) { return 0, nil }
+
 func (f *fakeCluster) listNodes(context.Context) (nodes []corev1.Node, err error) {
 	for _, node := range f.Nodes(everyNode) {
 		nodes = append(nodes, *node)

@@ -16,6 +16,7 @@ import (
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/settings"
+	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
 // Proposer plans and checks runs. It changes neither Azure nor any workload.
@@ -160,6 +161,10 @@ func (r *Proposer) checked(ctx context.Context, snapshot *cluster.Snapshot, step
 		Report:    r.checkWithDryRuns(ctx, snapshot, steps, rules),
 		PeakNodes: steps.PeakNodes(snapshot.Pools),
 	}
+	// The plan has said that no pod is detached, which then holds for whoever carries it out.
+	if snapshot.Denies("patch", "pods") {
+		proposal.Settings, rules.SurgeSingletons, rules.SurgePods = chosen.WithoutSurge(), false, workload.SurgeNever
+	}
 	r.estimateWhole(proposal, snapshot, rules)
 	if err := proposal.newRecord(r.clock.Now()).CheckSize(proposal.movedAtOnce()); err != nil {
 		return nil, RequestError{err}
@@ -176,6 +181,9 @@ func (r *Proposer) resumption(last *journal.Record, snapshot *cluster.Snapshot) 
 	proposal := &Proposal{
 		Plan: last.Plan, Settings: choices.Over(last.Settings), Resumes: true, Last: last,
 		cluster: snapshot.Cluster.ID, pools: snapshot.Pools, PeakNodes: last.PeakNodes,
+	}
+	if last.FromFormat1 {
+		proposal.Settings = proposal.Settings.WithoutSurge()
 	}
 	r.estimateRest(proposal)
 	return proposal

@@ -40,6 +40,9 @@ func (r *Proposer) ProposeRollback(ctx context.Context) (*Proposal, error) {
 		return nil, err
 	}
 	chosen := r.config.Choices.ForRollback().Over(last.Settings.ForRollback())
+	if last.FromFormat1 {
+		chosen = chosen.WithoutSurge()
+	}
 	rules, err := chosen.Rules()
 	if err != nil {
 		return nil, RequestError{err}
@@ -50,6 +53,7 @@ func (r *Proposer) ProposeRollback(ctx context.Context) (*Proposal, error) {
 	if err != nil {
 		return nil, RequestError{err}
 	}
+	r.noteDetached(ctx, steps)
 	return r.checked(ctx, snapshot, steps, last, chosen)
 }
 

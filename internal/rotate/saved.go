@@ -53,7 +53,11 @@ var ErrStalePlan = errors.New("the saved plan does not apply")
 // ProposeSaved plans the saved request again, and refuses if that gives anything but the saved
 // steps. So the checks are fresh, and a step that was edited in the file is never run.
 func (r *Proposer) ProposeSaved(ctx context.Context, saved *SavedPlan) (*Proposal, error) {
-	proposal, err := r.propose(ctx, saved.Plan.Request, r.config.Choices.Over(saved.Settings))
+	chosen := r.config.Choices.Over(saved.Settings)
+	if saved.Version == 1 {
+		chosen = chosen.WithoutSurge()
+	}
+	proposal, err := r.propose(ctx, saved.Plan.Request, chosen)
 	switch {
 	case r.cluster.ID.Name != "" && !r.cluster.ID.Is(saved.Cluster.String()):
 		return nil, fmt.Errorf("%w: it was made for %s", ErrStalePlan, saved.Cluster)

@@ -63,7 +63,11 @@ func (r *Proposer) Status(ctx context.Context) (*Status, error) {
 			status.Down = withFixesFor(status.Record, downIn(objects, status.Record))
 		}
 	}
-	status.Leftovers = poolLeftovers(status.Record, snapshot.Pools)
+	detached, err := r.detachedLeftovers(ctx)
+	if err != nil {
+		r.warn("%v; detached pods are not listed", err)
+	}
+	status.Leftovers = append(poolLeftovers(status.Record, snapshot.Pools), detached...)
 	for i := range nodes {
 		if node := &nodes[i]; drain.Marked(node) {
 			status.Leftovers = append(status.Leftovers, Leftover{"node", node.Name, "tainted or cordoned by a run"})

@@ -15,12 +15,27 @@ func (s Settings) Rules() (workload.Rules, error) {
 	if err != nil {
 		return workload.Rules{}, fmt.Errorf("--wait-for %w", err)
 	}
+	evict, err := parseSelectors(s.Evict)
+	if err != nil {
+		return workload.Rules{}, fmt.Errorf("--evict %w", err)
+	}
 	return workload.Rules{
+		SurgeSingletons: s.Singletons == Surge,
+		SurgePods:       map[string]workload.SurgePolicy{Auto: workload.SurgeAuto, Always: workload.SurgeAlways}[s.SurgePods],
+		Evict:           evict,
 		EvictSingletons: s.Singletons == Evict,
 		EvictJobs:       s.Jobs == Evict,
 		WaitFor:         waitFor,
 		Accepted:        s.Allow.Accepts,
 	}, nil
+}
+
+// WithoutSurge returns the settings for a run that must not detach pods.
+func (s Settings) WithoutSurge() Settings {
+	if s.SurgePods = Never; s.Singletons == Surge {
+		s.Singletons = Restart
+	}
+	return s
 }
 
 // cleanSelectors drops blank values, which would select every pod.

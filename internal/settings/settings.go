@@ -21,8 +21,10 @@ type Settings struct {
 	MoveTimeout time.Duration `json:"moveTimeoutNanoseconds"`
 	Soak        time.Duration `json:"soakNanoseconds"`
 	Singletons  string        `json:"singletons"`
+	SurgePods   string        `json:"surgePods"`
 	Jobs        string        `json:"jobs"`
 	WaitFor     []string      `json:"waitFor,omitempty"`
+	Evict       []string      `json:"evict,omitempty"`
 	Allow       Allow         `json:"allow,omitempty"`
 	FailOn      []string      `json:"failOn,omitempty"`
 	// Verifies says that the run has a --verify-cmd. The command is not stored: it may hold
@@ -39,9 +41,17 @@ type Settings struct {
 
 // Values of Singletons and Jobs.
 const (
+	Surge   = "surge"
 	Restart = "restart"
 	Evict   = "evict"
 	Wait    = "wait"
+)
+
+// Values of SurgePods.
+const (
+	Auto   = "auto"
+	Always = "always"
+	Never  = "never"
 )
 
 // table has a row for each setting, in the order of the help.
@@ -59,9 +69,14 @@ var table = []setting{
 		merge: func(s *Settings, given []string) { s.FailOn = union(s.FailOn, given) },
 	},
 	row[string]{
-		Flag:  Flag{Name: "singletons", Help: "`HOW` to move a single-replica Deployment", Values: []string{Restart, Evict}},
+		Flag:  Flag{Name: "singletons", Help: "`HOW` to move a single-replica Deployment", Values: []string{Surge, Restart, Evict}},
 		field: func(s *Settings) *string { return &s.Singletons },
-		bind:  (*pflag.FlagSet).StringVar, byDefault: Restart,
+		bind:  (*pflag.FlagSet).StringVar, byDefault: Surge,
+	},
+	row[string]{
+		Flag:  Flag{Name: "surge-pods", Help: "`WHEN` a Deployment of several replicas starts replacements first", Values: []string{Auto, Always, Never}},
+		field: func(s *Settings) *string { return &s.SurgePods },
+		bind:  (*pflag.FlagSet).StringVar, byDefault: Auto, ifNotStored: Never,
 	},
 	row[string]{
 		Flag:  Flag{Name: "jobs", Help: "`HOW` to treat pods that run to completion", Values: []string{Wait, Evict}},
@@ -71,6 +86,11 @@ var table = []setting{
 	row[[]string]{
 		Flag:  Flag{Name: "wait-for", Help: "label `SELECTOR` of pods to leave to finish; may be repeated"},
 		field: func(s *Settings) *[]string { return &s.WaitFor },
+		bind:  listVar[[]string], clean: cleanSelectors,
+	},
+	row[[]string]{
+		Flag:  Flag{Name: "evict", Help: "label `SELECTOR` of pods to evict, with no wait or extra copy; may be repeated"},
+		field: func(s *Settings) *[]string { return &s.Evict },
 		bind:  listVar[[]string], clean: cleanSelectors,
 	},
 	row[int]{

@@ -54,7 +54,7 @@ type Index struct {
 	covered     map[*policyv1.PodDisruptionBudget]coverage
 	webhooks    []*Webhook
 	diskUsers   map[attachedDisk][]*corev1.Pod
-	quotas      map[string]namespaceQuotas
+	quotas      map[string][]indexedQuota
 	surge       surgeIndex
 	services    serviceIndex
 }

@@ -55,7 +55,7 @@ func (x *Index) Decide(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod) bool
 	w := x.Of(pod)
 	wait, badAnnotation, onlyEvict := x.whyWait(pod, rules), x.whyBadAnnotation(pod, rules), x.whyOnlyEvict(pod, rules) != ""
 	switch {
-	case Detached(pod) && w.Key.Kind != KindPod:
+	case Detached(pod):
 		return Verdict{Method: Surge, Reason: "its replacement has been started"}
 	case wait != "":
 		return Verdict{Method: Wait, Reason: wait}

@@ -3,6 +3,7 @@ package workload
 import (
 	"math"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -11,29 +12,66 @@ import (
 	"github.com/aksrotate/aksrotate/internal/cluster"
 )
 
-type namespaceQuotas struct {
-	quotas []*corev1.ResourceQuota
-	// detached pods, terminating ones included, hold quota that they are about to give back.
-	detached []*corev1.Pod
+type indexedQuota struct {
+	*corev1.ResourceQuota
+	// lasting is the usage once the detached and terminating pods are gone, and their replacements exist.
+	// The quota's status will not do for that, as it goes up and down during a drain.
+	lasting func() corev1.ResourceList
 }
 
 func (x *Index) addQuotas(objects *cluster.Objects) {
-	x.quotas = map[string]namespaceQuotas{}
-	for _, quota := range objects.ResourceQuotas {
-		x.quotas[quota.Namespace] = namespaceQuotas{quotas: append(x.quotas[quota.Namespace].quotas, quota)}
-	}
-	for _, pod := range objects.Pods {
-		if namespace, limited := x.quotas[pod.Namespace]; limited && Detached(pod) {
-			namespace.detached = append(namespace.detached, pod)
-			x.quotas[pod.Namespace] = namespace
+	x.quotas = map[string][]indexedQuota{}
+	byNamespace := sync.OnceValue(func() map[string][]*corev1.Pod {
+		pods := map[string][]*corev1.Pod{}
+		for _, pod := range objects.Pods {
+			pods[pod.Namespace] = append(pods[pod.Namespace], pod)
 		}
+		return pods
+	})
+	for _, quota := range objects.ResourceQuotas {
+		lasting := sync.OnceValue(func() corev1.ResourceList { return x.lastingUsage(quota, byNamespace()[quota.Namespace]) })
+		x.quotas[quota.Namespace] = append(x.quotas[quota.Namespace], indexedQuota{quota, lasting})
 	}
 }
+
+func (x *Index) lastingUsage(quota *corev1.ResourceQuota, pods []*corev1.Pod) corev1.ResourceList {
+	used := corev1.ResourceList{}
+	add := func(pod *corev1.Pod) {
+		if !quotaCovers(quota, pod) {
+			return
+		}
+		for name, amount := range QuotaUsage(pod) {
+			if total := used[name]; x.Select(pod) != Finished || name == podCount {
+				total.Add(amount)
+				used[name] = total
+			}
+		}
+	}
+	staying := map[*Workload]int{}
+	for _, pod := range pods {
+		w := x.Of(pod)
+		count := staying[w]
+		if pod.DeletionTimestamp == nil && !Detached(pod) {
+			add(pod)
+			count++
+		}
+		staying[w] = count
+	}
+	for w, count := range staying {
+		for ; w != nil && count < w.Desired; count++ {
+			add(w.Pods[0])
+		}
+	}
+	return used
+}
+
+// podCount differs from pods in that it counts finished ones too.
+const podCount corev1.ResourceName = "count/pods"
 
 // QuotaUsage is what a pod takes from a ResourceQuota, under each name that a quota can give it.
 func QuotaUsage(pod *corev1.Pod) corev1.ResourceList {
 	one := *resource.NewQuantity(1, resource.DecimalSI)
-	usage := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
+	usage := corev1.ResourceList{corev1.ResourcePods: one, podCount: one}
 	for name, quantity := range podresource.PodRequests(pod, podresource.PodResourcesOptions{}) {
 		usage[name], usage["requests."+name] = quantity, quantity
 	}
@@ -47,24 +85,23 @@ func QuotaUsage(pod *corev1.Pod) corev1.ResourceList {
 // With no quota in the way, or none that may be read, it is [math.MaxInt32].
 func (x *Index) QuotaHeadroom(pod *corev1.Pod) int {
 	copies := math.MaxInt32
-	for _, quota := range x.quotas[pod.Namespace].quotas {
-		copies = min(copies, headroom(quota, pod, nil))
+	for _, quota := range x.quotas[pod.Namespace] {
+		copies = min(copies, headroom(quota.ResourceQuota, quota.Status.Used, pod))
 	}
 	return copies
 }
 
 // fullQuota names a ResourceQuota that admits no copy of the pod even once the detached pods are gone, or is empty.
 func (x *Index) fullQuota(pod *corev1.Pod) (name string) {
-	namespace := x.quotas[pod.Namespace]
-	for _, quota := range namespace.quotas {
-		if headroom(quota, pod, namespace.detached) == 0 && (name == "" || quota.Name < name) {
+	for _, quota := range x.quotas[pod.Namespace] {
+		if headroom(quota.ResourceQuota, quota.lasting(), pod) == 0 && (name == "" || quota.Name < name) {
 			name = quota.Name
 		}
 	}
 	return name
 }
 
-func headroom(quota *corev1.ResourceQuota, pod *corev1.Pod, gone []*corev1.Pod) int {
+func headroom(quota *corev1.ResourceQuota, used corev1.ResourceList, pod *corev1.Pod) int {
 	copies := float64(math.MaxInt32)
 	if !quotaCovers(quota, pod) {
 		return int(copies)
@@ -75,12 +112,7 @@ func headroom(quota *corev1.ResourceQuota, pod *corev1.Pod, gone []*corev1.Pod) 
 			continue
 		}
 		free = free.DeepCopy()
-		free.Sub(quota.Status.Used[name])
-		for _, other := range gone {
-			if quotaCovers(quota, other) {
-				free.Add(QuotaUsage(other)[name])
-			}
-		}
+		free.Sub(used[name])
 		// Thousandths would overflow for large amounts of memory or storage.
 		const rounding = 1e-9
 		copies = min(copies, free.AsApproximateFloat64()/each.AsApproximateFloat64()+rounding)

@@ -129,6 +129,9 @@ func TestWhichPodsSurge(t *testing.T) {
 			s.DaemonSets = []*appsv1.DaemonSet{{ObjectMeta: shopMeta("agent"), Spec: appsv1.DaemonSetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}}}}
 		}}, evict("DaemonSet agent would adopt")},
 		{"always, a detached pod fills the quota", 3, []change{always, podQuota("4", "4"), detachLast}, surge},
+		{"always, the quota still counts a pod that has gone", 3, []change{always, podQuota("4", "4")}, surge},
+		{"always, a replacement needs the quota that an eviction freed", 3, []change{always, podQuota("3", "2"), func(s *sample) { s.Pods = s.Pods[:2] }}, evict("ResourceQuota")},
+		{"always, full quota", 3, []change{always, podQuota("3", "3")}, evict("ResourceQuota")},
 		{"a detached pod carries on whatever the rules", 1, []change{detachLast, recreate, evictFlag}, surge},
 
 		{"wait", 3, []change{annotated("wait")}, Verdict{Method: Wait, Reason: MoveAnnotation}},

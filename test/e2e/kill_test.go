@@ -151,11 +151,12 @@ const (
 	writeApplied    moment = "before the reply to a write"
 	operationRuns   moment = "while an operation runs"
 	operationEnded  moment = "before seeing an operation end"
+	afterDetach     moment = "after a detach"
 	midDrain        moment = "in a drain"
 )
 
 func moments() []moment {
-	return []moment{beforeRecording, afterRecording, writeInFlight, writeApplied, operationRuns, operationEnded, midDrain}
+	return []moment{beforeRecording, afterRecording, writeInFlight, writeApplied, operationRuns, operationEnded, afterDetach, midDrain}
 }
 
 // killer finds the points of a run as they come, and sends SIGKILL at those that are chosen.
@@ -193,6 +194,8 @@ func (w *world) newKiller() *killer {
 		case !r.IsWrite() || r.Status >= http.StatusBadRequest || r.Resource == "leases":
 		case r.Resource == "configmaps":
 			k.reach(afterRecording, k.standing())
+		case isPodPatch(r):
+			k.reach(afterDetach, r.Name)
 		default:
 			k.reach(midDrain, fmt.Sprint(r.Verb, " ", r.Resource, " ", r.Name, " ", r.Time.UnixNano()))
 		}
