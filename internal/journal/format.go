@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
@@ -167,4 +168,9 @@ func (r *Record) validate() error {
 		}
 	}
 	return r.Plan.Validate()
+}
+
+// RecordHiddenSettings gives a plan of format 1 the settings of the live pools that its release could not see.
+func (j *Journal) RecordHiddenSettings(pools []pool.Pool) {
+	j.update(func(r *Record) { r.Plan = r.Plan.WithHiddenSettings(pools) })
 }

@@ -24,32 +24,33 @@ func (p *Plan) OutdatedFormat1(fresh *Plan) string {
 	return p.Outdated(&visible)
 }
 
-// SourceOf names the pool whose pods move to the one that the step at index creates.
-func (p *Plan) SourceOf(index int) (name string, found bool) {
-	for _, step := range p.Steps[index:] {
-		if step.To == p.Steps[index].Pool && step.Target == p.Steps[index].Target {
-			return step.Pool, true
+// WithHiddenSettings returns the plan with the preview settings and the generation of each live pool that it replaces.
+// They go to the pools that it creates, and to the record from which a rollback would create one.
+func (p *Plan) WithHiddenSettings(pools []pool.Pool) *Plan {
+	whole := *p
+	whole.Targets, whole.Steps = slices.Clone(p.Targets), slices.Clone(p.Steps)
+	for i, target := range p.Targets {
+		live, exists := pool.Find(pools, target.Name)
+		if target.Action != ActionReplace || !exists {
+			continue
+		}
+		hidden := pool.SettingsHiddenFrom(*target.Before, live)
+		carried := slices.DeleteFunc(slices.Clone(hidden), func(e pool.Edit) bool { return p.givesUp(target, e.Path) })
+		whole.Targets[i].Before, whole.Targets[i].After = new(target.Before.With(hidden...)), new(target.After.With(carried...))
+		for j, step := range p.Steps {
+			if step.Creates() && step.Target == target.Name {
+				spec := step.Spec.With(carried...)
+				spec.Headers = target.After.Clone().Headers
+				whole.Steps[j].Spec = &spec
+			}
 		}
 	}
-	return "", false
+	return &whole
 }
 
-// Format1Spec returns the pool that the step at index creates, with what the first release would have lost of its source.
-func (p *Plan) Format1Spec(index int, source pool.Pool) pool.Pool {
-	spec := *p.Steps[index].Spec
-	target, _ := p.Target(p.Steps[index].Target)
-	if target.Before == nil || target.After == nil {
-		return spec
-	}
-	changes := pool.Diff(*target.Before, *target.After)
-	for _, path := range source.Needing(pool.PreviewAPI) {
-		value, block := source.Properties.Get(path), pool.SplitPath(path)[0]
-		dropped := slices.ContainsFunc(changes, func(c pool.Change) bool { return c.To == nil && pool.Within(c.Property, block) })
-		asked := slices.ContainsFunc(p.Request.Pools, func(r pool.Request) bool { return r.Pool == target.Name && r.Names(path) })
-		if pool.HiddenWithoutPreview(path, value) && !dropped && !asked {
-			spec = spec.With(pool.Edit{Path: path, Value: value})
-		}
-	}
-	spec.Headers = target.After.Clone().Headers
-	return spec
+// givesUp reports whether the request replaces the block that holds a setting, or the plan drops it, as it does a GPU profile.
+func (p *Plan) givesUp(target Target, path string) bool {
+	block := pool.SplitPath(path)[0]
+	return target.Before.Properties.Get(block) != nil && target.After.Properties.Get(block) == nil ||
+		slices.ContainsFunc(p.Request.Pools, func(r pool.Request) bool { return r.Pool == target.Name && r.Names(path) })
 }

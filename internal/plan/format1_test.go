@@ -33,9 +33,9 @@ func TestFormat1PlanAndPreviewSettings(t *testing.T) {
 			t.Errorf("%s: a change that the first release could see went unnoticed", test.edit.Path)
 		}
 		for _, p := range []*Plan{saved, fresh} {
-			source, _ := p.SourceOf(0)
-			if got := p.Format1Spec(0, whole).NewerThanSDK(); source != "apps" || !slices.Equal(got, test.carried) {
-				t.Errorf("%s: the new pool gets %v from %s", test.edit.Path, got, source)
+			completed := p.WithHiddenSettings([]pool.Pool{whole})
+			if got := completed.Steps[0].Spec.NewerThanSDK(); !slices.Equal(got, test.carried) || len(pool.Diff(*completed.Targets[0].Before, whole)) > 0 {
+				t.Errorf("%s: the new pool gets %v, and a rollback %v", test.edit.Path, got, completed.Targets[0].Before)
 			}
 		}
 	}

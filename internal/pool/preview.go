@@ -90,12 +90,21 @@ func HiddenWithoutPreview(path string, value any) bool {
 	return (schema == nil || schema.Newer) && APIOf(path, value) == PreviewAPI
 }
 
-// WithoutSettingsHiddenFrom returns the pool without the preview settings that an earlier reading of it could not have shown.
-func (p Pool) WithoutSettingsHiddenFrom(earlier Pool) Pool {
-	for _, change := range Diff(earlier, p) {
+// SettingsHiddenFrom returns the preview settings of a pool that an earlier reading of it could not have shown.
+func SettingsHiddenFrom(earlier, live Pool) []Edit {
+	var hidden []Edit
+	for _, change := range Diff(earlier, live) {
 		if change.From == nil && HiddenWithoutPreview(change.Property, change.To) {
-			p = p.With(Edit{Path: change.Property})
+			hidden = append(hidden, Edit{change.Property, change.To})
 		}
+	}
+	return hidden
+}
+
+// WithoutSettingsHiddenFrom returns the pool without those.
+func (p Pool) WithoutSettingsHiddenFrom(earlier Pool) Pool {
+	for _, hidden := range SettingsHiddenFrom(earlier, p) {
+		p = p.With(Edit{Path: hidden.Path})
 	}
 	return p
 }

@@ -41,16 +41,15 @@ const (
 func (c *checker) checkNewPools() {
 	for i, step := range c.plan.Steps {
 		about := poolNamed(step.Target)
-		switch step.Kind {
-		case plan.Create:
+		switch {
+		case step.Creates():
 			c.checkPoolNameAndLimit(i, step)
 			c.checkPoolRules(about, *step.Spec)
 			c.checkSizes(about, *step.Spec)
 			c.checkVersion(about, *step.Spec)
-		case plan.Roll:
+		case step.Reimages():
 			rolled, _ := pool.Find(c.after(i), step.Pool)
 			c.checkVersion(about, rolled)
-		default:
 		}
 	}
 	for _, target := range c.plan.Targets {
@@ -75,7 +74,7 @@ func (c *checker) checkPoolNameAndLimit(index int, step plan.Step) {
 		c.report(nameTaken, poolNamed(step.Pool), reason, index+1)
 	}
 	switch limit := c.Cluster.MaxPools; {
-	case c.hasStep(plan.MigrateCluster):
+	case slices.ContainsFunc(c.plan.Steps, plan.Step.Migrates):
 		// The migration lifts both limits.
 	case limit > 0 && len(pools) >= limit:
 		c.report(poolLimit, c.theCluster(), "The run needs %d pools at once, and the cluster may have %d.", len(pools)+1, limit)

@@ -1,18 +1,15 @@
 package rotate
 
-import (
-	"context"
+import "context"
 
-	"github.com/aksrotate/aksrotate/internal/pool"
-)
-
-// specOf returns the pool that a step creates. In a plan of the first release, that lacks settings which the pool it replaces still has.
-func (x *executor) specOf(ctx context.Context, s step) (pool.Pool, error) {
-	planned := x.record().Plan
-	name, replaces := planned.SourceOf(s.index)
-	if !x.record().FromFormat1 || !replaces {
-		return *s.Spec, nil
+// recordHiddenSettings completes a plan of the first release, while the pools that it replaces still exist.
+func (x *executor) recordHiddenSettings(ctx context.Context) error {
+	if !x.record().FromFormat1 {
+		return nil
 	}
-	source, err := x.observePool(name)(ctx)
-	return planned.Format1Spec(s.index, source.Pool), err
+	_, pools, err := x.reads.Cluster(ctx)
+	if err == nil {
+		x.journal.RecordHiddenSettings(pools)
+	}
+	return err
 }

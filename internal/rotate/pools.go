@@ -14,14 +14,10 @@ import (
 )
 
 func (x *executor) create(ctx context.Context, s step) error {
-	spec, err := x.specOf(ctx, s)
-	if err != nil {
-		return err
-	}
-	spec = spec.With(pool.OwnedBy(x.record().Run))
+	spec := s.Spec.With(pool.OwnedBy(x.record().Run))
 	intent := journal.Intent{Action: journal.ActionCreate, Pool: spec.Name}
 	unfinished := false
-	err = x.converge(ctx, goal{spec.Name, x.observePool(spec.Name), func(live observed, _ bool) (*write, error) {
+	err := x.converge(ctx, goal{spec.Name, x.observePool(spec.Name), func(live observed, _ bool) (*write, error) {
 		unfinished = live.exists && live.Owner() == x.record().Run && !live.succeeded()
 		switch {
 		case !live.exists:

@@ -20,6 +20,9 @@ var ErrDeadline = errors.New("would not finish before --deadline")
 // runSteps takes the steps group by group. It passes over the pools that would not finish before the
 // deadline. Once a step has failed, it takes the other pools only as far as where they can wait.
 func (x *executor) runSteps(ctx context.Context) error {
+	if err := x.recordHiddenSettings(ctx); err != nil {
+		return err
+	}
 	var held []string
 	var failure error
 	for {
