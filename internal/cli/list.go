@@ -66,8 +66,12 @@ func (a *app) runList(command *cobra.Command, o *listOptions) error {
 	}
 	flagsFor := func(id cluster.ID) []string { return flagsToReach(command.Flags(), id, o.allClusters) }
 	document.AddInventory(scope, inventory.Build(listings, flagsFor, time.Now()), incomplete)
-	if a.detailedExitCode && document.Status != render.Planned && document.Status != render.NoChanges {
-		return render.ErrUndecided
+	if unread := document.Unread(); unread != nil {
+		// Rows and queries leave the findings out.
+		a.terminal.Warn(unread)
+		if a.detailedExitCode && document.Status != render.Planned {
+			return render.ErrUndecided
+		}
 	}
 	return nil
 }

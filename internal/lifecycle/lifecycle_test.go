@@ -51,6 +51,7 @@ func TestOSOfAPoolAndItsSuccessor(t *testing.T) {
 		want       string
 	}{
 		{pool.Document{"osSKU": "Ubuntu"}, "1.34.3", "Ubuntu 22.04 --os-sku Ubuntu2404"},
+		{pool.Document{"enableFIPS": true}, "1.35.1", "Ubuntu 22.04 --os-sku AzureLinux3"},
 		{pool.Document{}, "1.35.1", "Ubuntu 24.04"},
 		{pool.Document{"osSKU": "ubuntu2204", "enableFIPS": true}, "1.35.1", "Ubuntu 22.04 --os-sku AzureLinux3"},
 		{pool.Document{"osSKU": "Ubuntu", "nodeImageVersion": "AKSUbuntu-2004gen2CVMcontainerd-202512.18.0"}, "1.34.3", "Ubuntu 20.04 --os-sku Ubuntu2404"},

@@ -45,6 +45,9 @@ func OSOfNew(p pool.Pool) OS {
 	switch lower := strings.ToLower(sku); {
 	case lower == "" && p.IsWindows():
 		return before(windows2025From, "Windows Server 2022", "Windows Server 2025")
+	case (lower == "" || lower == "ubuntu") && p.FIPS() && named("Ubuntu 22.04").Supports(p.Version()):
+		// That is the newest release with a FIPS image (learn.microsoft.com/azure/aks/enable-fips-nodes).
+		return named("Ubuntu 22.04")
 	case lower == "" || lower == "ubuntu":
 		return before(ubuntu2404From, "Ubuntu 22.04", "Ubuntu 24.04")
 	case lower == "azurelinux" || lower == "cblmariner" || lower == "mariner":

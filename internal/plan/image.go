@@ -48,9 +48,10 @@ func (p *planner) imageChange(live, want pool.Pool, effect pool.Effect) []pool.C
 func (p *planner) mayChangeImageFamily(live, want pool.Pool) bool {
 	from, _ := p.snapshot.Size(live.VMSize())
 	to, _ := p.snapshot.Size(want.VMSize())
-	return from.Architecture != to.Architecture || from.Gen2 != to.Gen2 || slices.ContainsFunc(pool.Diff(live, want), func(c pool.Change) bool {
-		return c.Effect == pool.Roll || c.Property == pool.OSType || c.Property == "workloadRuntime"
-	})
+	return from.Architecture != to.Architecture || from.Gen2 != to.Gen2 || from.Confidential != to.Confidential || live.AsksForGen2() != want.AsksForGen2() ||
+		slices.ContainsFunc(pool.Diff(live, want), func(c pool.Change) bool {
+			return c.Effect == pool.Roll || c.Property == pool.OSType || c.Property == "workloadRuntime"
+		})
 }
 
 // keepsNewImage says that a rollback cannot restore a node image. It reports whether there is nothing else to restore.

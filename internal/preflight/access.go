@@ -18,7 +18,7 @@ var (
 		"Assign a role with those actions on the cluster.")
 	kubernetesPermission = stateAndAccess.blocks("kubernetes-permission",
 		"The identity lacks a Kubernetes right that the run needs, or a dry run of the journal, the lock or a cordon is refused.",
-		"Bind the roles in docs/access/rbac.yaml to it.")
+		"Bind the roles in docs/access/rbac.yaml to the name that kubectl auth whoami prints, which for an Entra user is the UPN.")
 )
 
 func (c *checker) checkAccess() {

@@ -93,6 +93,18 @@ func (d *Document) AddInventory(scope string, clusters []inventory.Cluster, inco
 	}
 }
 
+// Unread says in one line what a list could not read, or is nil.
+func (d *Document) Unread() error {
+	if len(d.Findings) == 0 {
+		return nil
+	}
+	first := d.Findings[0]
+	if others := len(d.Findings) - 1; others > 0 {
+		first.Object += fmt.Sprintf(" and %d more", others)
+	}
+	return fmt.Errorf("%s could not be read in full. %s", first.Object, first.Reason)
+}
+
 // ErrUndecided fails a list whose exit code would otherwise say that nothing is due.
 var ErrUndecided = errors.New("nothing that could be read is due, but not everything could be read")
 
@@ -140,6 +152,9 @@ func (p *page) inventory(d *Document) {
 		p.item("Unknown: ", strings.Join(objects, ", ")+". "+findings[0].Reason+" "+findings[0].Fix, color.FgYellow)
 	}
 	p.gap()
+	if slices.ContainsFunc(d.Inventory, func(e InventoryEntry) bool { return len(e.Due) > 1 }) {
+		p.line("One rotate can take a size, an OS and a version, and brings the latest image.")
+	}
 	switch due, pools := d.poolsDue(), words.Counted(len(d.Inventory), "pool"); {
 	case due > 0:
 		p.line("Something is due for %d of the %s of %s.", due, pools, d.listed)

@@ -90,6 +90,7 @@ func TestListInEachFormatAndWithoutEveryRight(t *testing.T) {
 
 	w.ARM.Deny(upgradeProfiles)
 	requireContains(t, w.run(ok, "list").stdout.String(), "Unknown: ", "may not read the latest node image", "It is unknown whether anything is due")
+	requireContains(t, w.run(ok, "list -o tsv").stderr.String(), "shop could not be read in full")
 	undecided := w.run(failed, "list -o json --detailed-exitcode").listing()
 	requireEqual(t, "pools and findings", []int{2, 1}, []int{len(undecided.Inventory), len(undecided.Findings)})
 }

@@ -20,7 +20,7 @@ const windowsGen2Header = "UseWindowsGen2VM"
 func osRelease(sp spec) string {
 	minor := minorOf(sp.CurrentOrchestratorVersion)
 	switch {
-	case sp.OSSKU == "Ubuntu" && minor >= 35:
+	case sp.OSSKU == "Ubuntu" && minor >= 35 && !sp.EnableFIPS:
 		return "Ubuntu2404"
 	case sp.OSSKU == "Ubuntu":
 		return "Ubuntu2204"
