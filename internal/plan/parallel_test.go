@@ -130,6 +130,17 @@ func TestWhereAPoolCanWait(t *testing.T) {
 	}
 }
 
+func TestARollbackNeverLeavesAPoolAsTheRunLeftIt(t *testing.T) {
+	forward := build(t, rotation(pool.Request{Pool: "a", Recreate: true}), fourPools()...)
+	stops(forward, fourPools(), func(from plan.Progress, pools []pool.Pool) {
+		live, _ := pool.Find(pools, "a")
+		finished := from.Step >= len(forward.Steps)-1 && live.Owner() == ""
+		if back := rollBack(t, from, pools); len(back.Steps) > 0 && (plan.Progress{Plan: back}).CanWait("a") != finished {
+			t.Errorf("from step %d, a deadline may postpone %s", from.Step+1, outline(back))
+		}
+	})
+}
+
 func TestWhichPoolsMustKeepTheirOrder(t *testing.T) {
 	for name, c := range map[string]struct {
 		request plan.Request

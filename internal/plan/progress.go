@@ -70,10 +70,10 @@ func (p *Plan) movesAllTo(created Step) bool {
 	return created.Creates() && slices.ContainsFunc(p.Steps, func(s Step) bool { return s.To == created.Pool && s.BatchSize == 0 })
 }
 
-// repairs reports whether a target of a rollback starts from a pool that the run left part-way.
+// repairs reports whether a target of a rollback, or of abandon, starts from a pool that the run left part-way.
 func (p *Plan) repairs(name string) bool {
 	target, _ := p.Target(name)
-	return p.Request.Command == Rollback && (target.Action == ActionRestore || target.Before == nil || target.Before.Owner() != "")
+	return (p.Request.Command == Rollback || p.Request.Command == Abandon) && (target.Action == ActionRestore || target.Before == nil || target.Before.Owner() != "")
 }
 
 // Remaining returns the step at index as it must run now. A pool that it was

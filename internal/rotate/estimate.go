@@ -10,6 +10,7 @@ import (
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/preflight"
 	"github.com/aksrotate/aksrotate/internal/settings"
+	"github.com/aksrotate/aksrotate/internal/words"
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
@@ -40,6 +41,9 @@ func (r *Proposer) estimateWhole(p *Proposal, snapshot *cluster.Snapshot, rules 
 
 // estimateRest adds the estimate to a proposal that carries on with the last run.
 func (r *Proposer) estimateRest(p *Proposal) {
+	if asked := p.Settings.ParallelPools; asked > p.Last.Settings.ParallelPools && asked > p.Plan.MostAtOnce() {
+		r.warn("--parallel-pools %d has no effect: this run was planned, and its quota checked, for %s at a time", asked, words.Counted(p.Plan.MostAtOnce(), "pool"))
+	}
 	model := modelOf(p.Last, p.Settings)
 	p.Estimate = new(model.From(p.Last.Progress()))
 	r.fitDeadline(p, model, p.Last.Progress())
