@@ -8,6 +8,7 @@ import (
 )
 
 // Kind is what a step does. Each has a row in the table below, which the methods of [Step] read.
+// Outside this package only the executor names a kind; all other code asks those methods.
 type Kind string
 
 // The kinds of step.

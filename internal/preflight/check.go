@@ -148,8 +148,4 @@ func (c *checker) before(step int) []pool.Pool {
 // after returns the pools as they are when a step is done.
 func (c *checker) after(step int) []pool.Pool { return c.before(step + 1) }
 
-func (c *checker) hasStep(kinds ...plan.Kind) bool {
-	return slices.ContainsFunc(c.plan.Steps, func(s plan.Step) bool { return slices.Contains(kinds, s.Kind) })
-}
-
 func (c *checker) rollingBack() bool { return c.plan.Request.Command == plan.Rollback }
