@@ -240,6 +240,10 @@ func BenchmarkCheck(b *testing.B) {
 			b.Run(fmt.Sprint(name, "/", nodes), func(b *testing.B) {
 				w := stockWorld(b, nodes)
 				w.run("default", workloads.Wide(nodes*3/40)...)
+				w.run("default", workloads.DaemonSet(shop, "agent"))
+				for i, pod := range w.Objects.Pods {
+					pod.Spec.Priority = new(int32(len(w.Objects.Pods)-i) / 1000)
+				}
 				w.rotate("default", set{pool.VMSize: size})
 				w.syncPDBs()
 				p := w.plan()

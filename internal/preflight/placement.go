@@ -46,10 +46,6 @@ func (s *simulation) checkPlacement(d *drainStep, simulator *scheduling.Simulato
 		return
 	}
 	risk := simulator.Risk(pods, s.pending())
-	var preemptions []scheduling.Preemption
-	if risk != nil {
-		preemptions = simulator.PreemptionRisk(pods)
-	}
 	shortage := simulator.Pack(pods)
 	switch {
 	case s.found[findingKey{noCapacity, d.about()}] != nil:
@@ -62,7 +58,7 @@ func (s *simulation) checkPlacement(d *drainStep, simulator *scheduling.Simulato
 		return
 	case shortage != nil || risk != nil:
 		s.reportRisk(d, pods, cmp.Or(risk, shortage))
-		s.reportPreemptions(Warn, d, pods, preemptions, "In some arrangements, pod %s fits only by preempting its pod %s.")
+		s.checkPreemptionRisk(d, pods)
 	}
 	s.checkSpill(d, pods)
 }

@@ -20,6 +20,12 @@ func (s *simulation) checkPreemption(d *drainStep, simulator *scheduling.Simulat
 	return allPlaced
 }
 
+// checkPreemptionRisk covers pods that can all fit, but not in every order.
+func (s *simulation) checkPreemptionRisk(d *drainStep, pods []*corev1.Pod) {
+	risk := s.simulator.Then(d.staying).PreemptionRisk(pods)
+	s.reportPreemptions(Warn, d, pods, risk, "In some arrangements, pod %s fits only by preempting its pod %s.")
+}
+
 func (s *simulation) reportPreemptions(severity Severity, d *drainStep, pods []*corev1.Pod, preemptions []scheduling.Preemption, format string) {
 	fix := sync.OnceValue(func() string { return s.moreNodes(d, pods) })
 	for _, preemption := range preemptions {
