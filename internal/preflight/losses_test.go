@@ -58,6 +58,8 @@ var _ = addCases([]checkCase{
 		w.Objects.DaemonSets[0].Spec.UpdateStrategy.Type, w.Objects.DaemonSets[0].Status.CurrentNumberScheduled = appsv1.OnDeleteDaemonSetStrategyType, 2
 	}), func(w *world) { w.Objects.DaemonSets[0].Status.UpdatedNumberScheduled = 2 }},
 
+	{"a pod that has run for days", "warn waits-for-pods shop/report", says("12d", "--evict"),
+		both(job, func(w *world) { w.Objects.Pods[0].CreationTimestamp.Time = w.Objects.ReadAt.AddDate(0, 0, -12) }), evictJobs(true)},
 	{"every pod crash-loops", "warn budget-closed shop/web", says("2 unready pods", "unhealthyPodEvictionPolicy: AlwaysAllow"),
 		both(web(2), noneReady, pdb(workloads.MaxUnavailable, "1")), alwaysAllow},
 	{"the only pod crash-loops", "warn budget-closed shop/web", says("1 unready pod"), both(singleton(), noneReady, pdb(workloads.MaxUnavailable, "1")), allReady},

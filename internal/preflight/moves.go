@@ -1,9 +1,10 @@
 package preflight
 
 import (
-	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/aksrotate/aksrotate/internal/scheduling"
 	"github.com/aksrotate/aksrotate/internal/workload"
@@ -26,7 +27,7 @@ var (
 		"The only backend of a fail-closed webhook would have to admit its own replacement.",
 		"Run two replicas, or exempt its namespace from the webhook.")
 	waitsForPods = podMoves.warns("waits-for-pods",
-		"Pods are left to finish before their node goes.",
+		"Pods are left to finish before their node goes. One that has run for over a day is named, as it may never end.",
 		"Raise --move-timeout if they run long, or use --jobs evict.")
 	jobsInterrupted = podMoves.warns("jobs-interrupted",
 		"Run-to-completion pods are evicted before they finish.",
@@ -44,23 +45,12 @@ func (s *simulation) leavingWorkloads(d *drainStep, rules workload.Rules, fits f
 	return s.index.Forecast(func(pod *corev1.Pod) bool { return d.takes(pod, pod.Spec.NodeName) }, rules, fits)
 }
 
-// groupReasons has the warnings that would flood a plan if each workload had its own.
-var groupReasons = map[string]string{
-	waitsForPods:    "The drain waits for the pods of %s to finish.",
-	jobsInterrupted: "The pods of %s are evicted, and their work is lost or begun again.",
-	operatorManaged: "An operator decides when the pods of %s move.",
-	pdbClosed:       "No eviction is allowed at the moment by %s.",
-	doNotEvict:      "The pods of %s ask not to be evicted, and will be.",
-	hardSpread:      "Emptied machines may be deleted before the rest, and a replacement may be Pending until then, for the hard topology spread of %s.",
-	emptyDir:        "The pods of %s lose what they keep in emptyDir and ephemeral volumes.",
-
-	workload.FindingToleratesAll: "AKS's own pods of %s tolerate every taint. They move last, and go down with the node if they keep returning.",
-}
-
 func (s *simulation) checkMoves(d *drainStep, simulator *scheduling.Simulator) {
-	groups, fits := map[string][]string{}, simulator.FitsBeside
+	fits := simulator.FitsBeside
 	forecasts := s.leavingWorkloads(d, s.rules, fits)
 	s.checkCordonsAlone(d, forecasts)
+	s.checkClosedPDBs(d, forecasts)
+	s.reportGrouped(d, forecasts)
 	for _, f := range forecasts {
 		s.forecastMove(d, f, simulator)
 		s.checkObstacles(f, s.rules, fits)
@@ -70,49 +60,31 @@ func (s *simulation) checkMoves(d *drainStep, simulator *scheduling.Simulator) {
 		if f.Finding == workload.FindingDegraded {
 			s.report(f.Finding, subjectOf(w.Key), "%s.", sentence(f.Reason))
 		}
-		evicted := f.Method != workload.Wait
-		if evicted && d.EmptiesPool() {
+		if evicted(f) && d.EmptiesPool() {
 			s.checkSpreadStall(d, f)
 		}
-		if !evicted {
+		if !evicted(f) {
 			s.explainBrokenPDBs(f.Pods[0])
+			s.checkEverEnds(f)
 		} else if f.Method != workload.Blocked {
 			s.checkUnhealthyPods(f)
 			s.checkSharedDiskPDBs(f)
 		}
-		returns := evicted && !f.Lost && slices.ContainsFunc(f.Pods, workload.ToleratesAll)
-		if returns && !w.AKSManaged && w.Key.Kind != workload.KindPod {
+		if mayReturn(f) && !w.AKSManaged && w.Key.Kind != workload.KindPod {
 			s.reportToleratesAll(w)
 		}
-		for id, applies := range map[string]bool{
-			waitsForPods:    !evicted,
-			jobsInterrupted: evicted && s.index.RunsToCompletion(f.Pods[0]),
-			operatorManaged: f.Method == workload.Operator && f.Finding != workload.FindingPDBNeverAllows,
-			doNotEvict:      evicted && !w.AKSManaged && slices.ContainsFunc(f.Pods, workload.AsksNotToBeEvicted),
-			hardSpread:      evicted && slices.ContainsFunc(f.Pods[0].Spec.TopologySpreadConstraints, scheduling.CountsDrainedNodes),
-			emptyDir:        evicted && !w.AKSManaged && slices.ContainsFunc(f.Pods, workload.UsesEmptyDir),
-
-			workload.FindingToleratesAll: returns && w.AKSManaged,
-		} {
-			if applies {
-				groups[id] = append(groups[id], nameOf(w))
-			}
-		}
-		if pdb := s.closedPDB(f); pdb != nil {
-			groups[pdbClosed] = append(groups[pdbClosed], objectName(pdb.Namespace, pdb.Name))
-		}
 	}
-	for id, names := range groups {
-		severity := Warn
-		if id == hardSpread {
-			severity = Note
-		}
-		f := s.reportAs(severity, id, poolNamed(d.Pool), groupReasons[id], objectList(slices.Compact(names)))
-		switch {
-		case id == workload.FindingToleratesAll:
-			f.fix("None is needed: they start again on the new nodes.")
-		case id == operatorManaged && s.plan.CordonOnly:
-			f.fix("None is needed: the drain cordons their nodes and lets the operator act.")
+}
+
+// suspiciousAge is when a pod that is left to finish begins to look like a service.
+const suspiciousAge = 24 * time.Hour
+
+// checkEverEnds covers operators that restart their own pods, and whose kinds [workload.Index.RunsToCompletion] does not know.
+func (s *simulation) checkEverEnds(f workload.Forecast) {
+	for _, pod := range f.Pods {
+		if age := s.Objects.ReadAt.Sub(pod.CreationTimestamp.Time); !pod.CreationTimestamp.IsZero() && age > suspiciousAge && s.index.RunsToCompletion(pod) {
+			s.report(waitsForPods, subjectOf(f.Workload.Key), "Its pod %s has run for %s and may never end, yet the drain waits for it.", pod.Name, duration.HumanDuration(age)).
+				fix("If it does not end by itself, add --evict with a selector for its labels.")
 		}
 	}
 }

@@ -38,6 +38,18 @@ func subjectOfPDB(pdb *policyv1.PodDisruptionBudget) subject {
 	return subject{"PodDisruptionBudget", pdb.Namespace, pdb.Name}
 }
 
+func (s *simulation) checkClosedPDBs(d *drainStep, forecasts []workload.Forecast) {
+	var names []string
+	for _, f := range forecasts {
+		if pdb := s.closedPDB(f); pdb != nil {
+			names = append(names, objectName(pdb.Namespace, pdb.Name))
+		}
+	}
+	if slices.Sort(names); len(names) > 0 {
+		s.report(pdbClosed, poolNamed(d.Pool), "No eviction is allowed at the moment by %s.", objectList(slices.Compact(names)))
+	}
+}
+
 // closedPDB finds a PDB that holds a Ready pod for now, unless the workload is reported as degraded.
 func (s *simulation) closedPDB(f workload.Forecast) *policyv1.PodDisruptionBudget {
 	at := slices.IndexFunc(f.Pods, workload.Serving)
