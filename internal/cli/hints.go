@@ -14,7 +14,7 @@ import (
 
 // insteadOfAzFlag says what to type for the flags of az aks nodepool add, update and upgrade that aksrotate does not have.
 var insteadOfAzFlag = map[string]string{
-	"no-wait":       "aksrotate drains the nodes itself, so it has to keep running: leave the flag out, and end the command with & to run it in the background",
+	"no-wait":       "aksrotate drains the nodes itself, so it has to keep running: leave the flag out, and to run in the background add --yes and end the command with &",
 	"if-match":      "every update is sent with the ETag that was read: leave the flag out, and use --plan FILE to run only what was reviewed",
 	"if-none-match": "a create never overwrites a pool: leave the flag out, and use -f FILE to add a pool",
 	"vm-sizes":      `use --vm-size for one size, or --set 'virtualMachinesProfile.scale.manual=[{"size":"A","count":1},{"size":"B","count":1}]'`,

@@ -101,7 +101,7 @@ func membersEdits(path, text string) ([]pool.Edit, error) {
 	if len(edits) == 0 {
 		return nil, errors.New("the file holds no settings")
 	}
-	return sortedByPath(edits), nil
+	return sortedByPath(edits), checkSize(edits)
 }
 
 // sortedByPath makes the order of a file's keys irrelevant.

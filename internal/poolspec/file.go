@@ -4,6 +4,7 @@ package poolspec
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -26,6 +27,12 @@ const (
 	anchorPrefix = "x-"
 )
 
+// Limits that no real file comes near. Planning time grows with the square of either.
+const (
+	maxPools    = 200
+	maxSettings = 500
+)
+
 // ParseFile reads a pools file, or what az prints about pools, in YAML or JSON. The requests
 // are sorted by pool name. The error lists the mistakes, each with its line and column.
 func ParseFile(text []byte) ([]pool.Request, error) {
@@ -36,7 +43,11 @@ func ParseFile(text []byte) ([]pool.Request, error) {
 	var d decoder
 	var requests []pool.Request
 	names := map[string]*yaml.Node{}
-	for _, node := range d.poolNodes(root) {
+	nodes := d.poolNodes(root)
+	if len(nodes) > maxPools {
+		return nil, fmt.Errorf("the file has %d pools, and the limit is %d", len(nodes), maxPools)
+	}
+	for _, node := range nodes {
 		requests = append(requests, d.request(yamlfile.Resolve(node), names))
 	}
 	if err := d.Err(); err != nil {
@@ -105,10 +116,21 @@ func (d *decoder) request(node *yaml.Node, names map[string]*yaml.Node) pool.Req
 	if newer != nil && !yamlfile.IsNull(newer) {
 		request.Edits = append(request.Edits, d.newerEdits(newer, request)...)
 	}
+	if err := checkSize(request.Edits); err != nil {
+		d.Fail(node, "%v", err)
+	}
 	// A pool that has been renamed must not come back under its old name.
 	request.Add = request.NewName == ""
 	request.Edits = sortedByPath(pool.WithFlatScale(request.Edits))
 	return withInitialCount(request)
+}
+
+// checkSize matters for the settings that are sent unchecked, which can be any number.
+func checkSize(edits []pool.Edit) error {
+	if max(len(edits), len(pool.Pool{}.With(edits...).Properties.Paths())) > maxSettings {
+		return fmt.Errorf("the pool has more than %d settings", maxSettings)
+	}
+	return nil
 }
 
 func (d *decoder) name(f yamlfile.Field) string {

@@ -114,6 +114,14 @@ line 13, column 1: unknown key "pool": the top of the file has only "pools"`
 	}
 }
 
+func numbered(format string, count int) string {
+	var text strings.Builder
+	for i := range count {
+		fmt.Fprintf(&text, format, i)
+	}
+	return text.String()
+}
+
 func TestParseFileRefuses(t *testing.T) {
 	bomb := "x-0: &a0 [x, x]\n"
 	for i := range 20 {
@@ -136,6 +144,9 @@ func TestParseFileRefuses(t *testing.T) {
 		"a typo in az's output": {`{"id": "/p", "name": "a", "enableFipz": false}`, `did you mean "enableFIPS"`},
 		"a newer az":            {`{"id": "/p", "name": "a", "enableFuture": true}`, `unknown property "enableFuture"`},
 		"an endless path":       {"pools: [{name: a, newerProperties: {" + strings.Repeat("a.", 99) + "a: 1}}]", "not an ARM path"},
+		"a Markdown fence":      {"```yaml\npools: []\n```", "delete the ``` lines"},
+		"too many pools":        {"pools:\n" + numbered("- name: p%d\n", 201), "the limit is 200"},
+		"too many settings":     {"pools: [{name: a, newerProperties: {future: {" + numbered("k%d: 1,", 501) + "}}}]", "more than 500 settings"},
 		"alias bomb":            {bomb, "more than 50000 keys and values"},
 		"text bomb":             {"x-a: &a " + strings.Repeat("x", 1<<19) + "\nx-b: [*a, *a, *a, *a]", "more than 2 MiB"},
 		"alias cycle":           {"pools: &a [*a]", "more than 32 levels"},

@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -68,21 +69,24 @@ var (
 )
 
 func checkQuery(query string) (err error) {
-	defer panicAsError(&err)
+	// Its lexer panics on some characters outside ASCII.
+	defer func() {
+		if recover() != nil {
+			err = errors.New("it has a character that is allowed only between quotes")
+		}
+	}()
 	_, err = jmespath.Compile(query)
 	return err
 }
 
-// panicAsError is for go-jmespath, which panics on some characters, and on some expressions that it has parsed, such as merge() of a string.
-func panicAsError(err *error) {
-	if problem := recover(); problem != nil {
-		*err = fmt.Errorf("%v", problem)
-	}
-}
-
 // search applies a JMESPath query to a value's JSON.
 func search(query string, value any) (result any, err error) {
-	defer panicAsError(&err)
+	// go-jmespath panics on some expressions that it has parsed, such as merge() of a string.
+	defer func() {
+		if problem := recover(); problem != nil {
+			err = fmt.Errorf("%v", problem)
+		}
+	}()
 	body, err := json.Marshal(value)
 	if err != nil {
 		return nil, err

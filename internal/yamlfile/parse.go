@@ -89,6 +89,8 @@ func likelyCause(text []byte) string {
 		return " (save the file as UTF-8)"
 	case bytes.ContainsRune(text, '\u00a0'):
 		return " (the file has a no-break space: replace it with a plain one)"
+	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("```")):
+		return " (delete the ``` lines around it)"
 	case slashComment.Match(text):
 		line := 1 + bytes.Count(text[:slashComment.FindIndex(text)[1]], []byte("\n"))
 		return fmt.Sprintf(" (line %d looks like a comment, and comments start with #)", line)
