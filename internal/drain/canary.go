@@ -16,7 +16,9 @@ type canary struct {
 	members map[workload.Key]*canaryMember
 	// starting and up count the members whose replacement is still awaited, and those whose replacement is Available.
 	starting, up int
-	over         bool
+	// awaited is true while a pod that would make a good member is held for a reason that may pass.
+	awaited bool
+	over    bool
 }
 
 type canaryMember struct {
@@ -44,7 +46,7 @@ func (p *pass) judgeCanaries() {
 
 // judgeCanary ends the canary once every replacement is Available.
 func (p *pass) judgeCanary(c *canary, spec Spec) {
-	c.starting, c.up = 0, 0
+	c.starting, c.up, c.awaited = 0, 0, false
 	proven := false
 	for _, w := range p.status.workloads {
 		// A workload that an earlier process left short is a member too, or each resume would put more pods at risk.
@@ -103,7 +105,7 @@ func (p *pass) checkCanary(state *podState) hold {
 		case !member.up:
 			return ownPace
 		}
-	} else if size := c.starting + c.up; size == 0 || size < canarySize && state.isGoodCanary() {
+	} else if size := c.starting + c.up; size == 0 && !c.awaited || size < canarySize && state.isGoodCanary() {
 		return hold{}
 	}
 	return waitForTurn(w, "the first pods to move must come up before the rest")

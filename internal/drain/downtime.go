@@ -50,10 +50,10 @@ func (m *downtimeMeter) observe(v *view) {
 	}
 	// A timestamp is cut to the second, so while passes follow each other closely the clock is more exact.
 	sinceLastPass := func(stamp time.Time) time.Time {
-		if stamp = stamp.Add(time.Second); stamp.After(v.now) || stamp.Year() == 1 {
+		if stamp.IsZero() || stamp.Add(time.Second).After(v.now) {
 			return v.now
 		}
-		return latest(stamp, m.observedAt)
+		return latest(stamp.Add(time.Second), m.observedAt)
 	}
 	for key, promise := range m.watched {
 		live := v.index.Get(key)

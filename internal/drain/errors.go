@@ -33,6 +33,13 @@ type StalledError struct {
 	NotReplaced []workload.Key
 	// PutBack lists the workloads that failed on the new nodes and are on the old ones again.
 	PutBack []workload.Key
+
+	// summary, if set, is Waiting cut to a few names for the message.
+	summary []string
+}
+
+func (e *StalledError) add(lines ...string) {
+	e.Waiting, e.summary = append(e.Waiting, lines...), append(e.summary, lines...)
 }
 
 func (e *StalledError) Error() string {
@@ -44,6 +51,9 @@ func (e *StalledError) Error() string {
 		headline = fmt.Sprintf("the first pods to move did not come up within %s, so the rest were left running", e.After)
 	case e.After > 0:
 		headline = fmt.Sprintf("nothing progressed for %s", e.After)
+	}
+	if e.summary != nil {
+		return withLines(headline, e.summary)
 	}
 	return withLines(headline, e.Waiting)
 }

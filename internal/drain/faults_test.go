@@ -193,6 +193,18 @@ func TestClusterConfirmDoesNotTrustTheWatches(t *testing.T) {
 	if err := run.drainer.Confirm(t.Context(), r.spec); !errors.As(err, &notEmpty) || !hasLine(notEmpty.Waiting, "still on a drained node", "shop/intruder") {
 		t.Errorf("got %v", err)
 	}
+
+	// A cached list of DaemonSets would take the pod of a new one for an orphan.
+	r.must(r.Client.CoreV1().Pods(shop).Delete(t.Context(), "intruder", metav1.DeleteOptions{}))
+	r.awaitGone("intruder")
+	r.Deploy(DaemonSet(shop, "agent"))
+	before := len(r.Proxy.Requests())
+	r.must(run.drainer.Confirm(t.Context(), r.spec))
+	for _, resource := range []string{"persistentvolumeclaims", "poddisruptionbudgets", "daemonsets"} {
+		if r.Proxy.Requests()[before:].Counts()["list "+resource] != 1 {
+			t.Errorf("%s were not read afresh", resource)
+		}
+	}
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

@@ -41,14 +41,17 @@ type passResult struct {
 }
 
 func (r passResult) stalled(after time.Duration) *StalledError {
-	stalled := &StalledError{Waiting: append(r.waiting.lines(), r.waysOut.lines()...), After: after, Canary: r.canary && after > 0}
+	stalled := &StalledError{
+		Waiting: append(r.waiting.allLines(), r.waysOut.allLines()...), summary: append(r.waiting.lines(), r.waysOut.lines()...),
+		After: after, Canary: r.canary && after > 0,
+	}
 	// Unless the time ran out, the replacements may only have been slow.
 	if after > 0 {
 		stalled.NotReplaced = slices.Compact(r.notReplaced)
 	}
 	for _, key := range stalled.NotReplaced {
-		stalled.Waiting = append(stalled.Waiting, key.String()+" keeps its old pod, as no replacement became Available beside it; if one can start only once that has stopped, "+
-			allowFlag(workload.FindingDowntime, key)+" evicts it")
+		stalled.add(key.String() + " keeps its old pod, as no replacement became Available beside it; if one can start only once that has stopped, " +
+			allowFlag(workload.FindingDowntime, key) + " evicts it")
 	}
 	return stalled
 }

@@ -81,7 +81,7 @@ func (p *pass) advance(w *workloadState) {
 		}
 		pods := p.status.movingTogether(state)
 		if h := p.whyNotNow(pods); h.held() {
-			if p.report(w, h); h.podOnly {
+			if p.report(state, h); h.podOnly {
 				continue
 			}
 			return
@@ -114,7 +114,11 @@ func (p *pass) whyNotNow(pods []*podState) hold {
 }
 
 // report says why a pod is held, and asks for the dry run that it may be waiting for.
-func (p *pass) report(w *workloadState, h hold) {
+func (p *pass) report(state *podState, h hold) {
+	w := state.owner
+	if _, leftAlone := methods[state.verdict.Method].(leaveAlone); !h.inTurn && !h.final && !leftAlone && state.isGoodCanary() {
+		p.canaryOf(state).awaited = true
+	}
 	p.waitingMayHelp = p.waitingMayHelp || !h.final
 	w.held = w.held || !h.inTurn
 	if h != ownPace {

@@ -29,6 +29,8 @@ type scene struct {
 	options  Options
 	baseline Baseline
 	now      time.Time
+	// specs are those of a single pool unless set.
+	specs specs
 	// admission is the answer to every dry run.
 	admission cluster.Admission
 }
@@ -96,10 +98,10 @@ func (s *scene) pdb(name string, needed, allowed int32) *policyv1.PodDisruptionB
 func (s *scene) status() *drainStatus {
 	objects := s.Objects
 	objects.Pods = slices.Clone(objects.Pods)
-	return &drainStatus{
-		view: newView(&objects, s.now), expect: s.expect, options: &s.options, timings: defaultTimings(),
-		specs: specs{{From: named("old", "old2"), To: named("new"), Baseline: s.baseline}},
+	if s.specs == nil {
+		s.specs = specs{{From: named("old", "old2"), To: named("new"), Baseline: s.baseline}}
 	}
+	return &drainStatus{view: newView(&objects, s.now), expect: s.expect, specs: s.specs, options: &s.options, timings: defaultTimings()}
 }
 
 // pass makes one pass, takes all its requests to succeed, and names their pods. After a dry run it makes another.

@@ -94,7 +94,7 @@ func (s *drainStatus) putBackCandidates() []workload.Key {
 	return keys
 }
 
-// resumePutBack finishes a put-back that a kill cut short. If its workloads no longer need one, the drain goes on.
+// resumePutBack finishes a put-back that a kill cut short. If its workloads have come up on the new nodes after all, the drain goes on.
 func (r *drainRun) resumePutBack(ctx context.Context) error {
 	d := r.drainer
 	nodes := d.Nodes(r.specs.from)
@@ -104,18 +104,23 @@ func (r *drainRun) resumePutBack(ctx context.Context) error {
 	}
 	v := d.cachedView()
 	var keys []workload.Key
-	stalled := &StalledError{}
+	var stuck []workload.Key
+	var result passResult
 	for text := range strings.SplitSeq(nodes[at].Annotations[putBackAnnotation], ",") {
 		var key workload.Key
 		if key.UnmarshalText([]byte(text)) != nil || d.options.Rules.Accepts(workload.FindingBrokenWorkload, key.Namespace, key.Name) {
 			continue
 		}
 		keys = append(keys, key)
-		if down, isDown := findOneDown(v, key, d.options.Promises[key]); isDown {
-			stalled.Stuck, stalled.Waiting = append(stalled.Stuck, key), append(stalled.Waiting, down.Cause+": "+key.String())
+		if live := v.index.Get(key); isAtZero(v, live, d.options.Promises[key]) || live != nil && r.specs.holdPodOf(v, live) {
+			stuck = append(stuck, key)
+			result.waiting.add("an earlier process found that the replacement fails on the new nodes", key.String())
+			result.waysOut.add(causeBrokenWorkload, allowFlag(workload.FindingBrokenWorkload, key))
 		}
 	}
-	if len(stalled.Stuck) > 0 {
+	if len(stuck) > 0 {
+		stalled := result.stalled(0)
+		stalled.Stuck = stuck
 		return r.putBack(ctx, keys, stalled)
 	}
 	return d.apply(ctx, func(v *view) []request { return restoreMarks(v, r.specs, d.cordonOnly.Load()) })
@@ -142,14 +147,14 @@ func (r *drainRun) putBack(ctx context.Context, keys []workload.Key, stalled *St
 		return result, err
 	})
 	if unfinished, timedOut := errors.AsType[*StalledError](err); timedOut {
-		stalled.Waiting = append(stalled.Waiting, unfinished.Waiting...)
+		stalled.add(unfinished.Waiting...)
 	} else if err != nil {
 		return err
 	}
 	stalled.PutBack = b.returned
 	for _, key := range keys {
 		if cause, refused := b.refused[key]; refused {
-			stalled.Waiting = append(stalled.Waiting, oneLine(key.String()+" cannot be put back, because "+cause+"; to do it by hand: "+putBackCommand(d.cachedView(), key)))
+			stalled.add(oneLine(key.String() + " cannot be put back, because " + cause + "; to do it by hand: " + putBackCommand(d.cachedView(), key)))
 		}
 	}
 	return stalled
@@ -185,11 +190,11 @@ func (b *putBack) next(v *view) ([]request, passResult) {
 			b.refused[key] = cause
 			continue
 		}
-		isBack := func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && b.specs.from(v.nodeOf(pod)) }
-		if slices.ContainsFunc(live.Pods, isBack) {
+		if b.specs.holdPodOf(v, live) {
 			b.returned = append(b.returned, key)
 		}
-		if len(pods) == 0 && !isAtZero(v, live, workload.Promise{Down: true}) {
+		failsThereToo := slices.ContainsFunc(live.Pods, func(pod *corev1.Pod) bool { return b.specs.from(v.nodeOf(pod)) && isFailing(pod, v.now) })
+		if len(pods) == 0 && (failsThereToo || !isAtZero(v, live, workload.Promise{Down: true})) {
 			continue
 		}
 		result.outstanding++

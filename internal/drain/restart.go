@@ -40,7 +40,7 @@ func (restart) started(s *drainStatus, state *podState) bool {
 
 // follow notices a restart that someone has undone, and withdraws one that cannot finish or is no longer wanted.
 func (restart) follow(p *pass, state *podState) {
-	s, live, pod := p.status, state.owner.live, state.pod
+	s, live, h, pod := p.status, state.owner.live, state.owner.history, state.pod
 	a := s.expect.attempts[pod.UID]
 	if !live.Restarting(pod) {
 		// The patch named a version, so any later one has had the annotation.
@@ -53,12 +53,15 @@ func (restart) follow(p *pass, state *podState) {
 		s.expect.attempts[pod.UID] = &attempt{verb: verbRestart, succeededAt: s.view.now}
 	}
 	// A webhook that cannot be reached may be back soon. A quota or a policy will not change its mind.
-	if refusal := creationFailure(live); refusal != "" && !strings.Contains(refusal, "failed calling webhook") {
-		state.owner.history.surgeFailure = "its rolling restart was withdrawn: " + refusal
+	switch refusal := creationFailure(live); {
+	case h.surgeFailure != "":
+	case refusal != "" && !strings.Contains(refusal, "failed calling webhook"):
+		h.surgeFailure = "its rolling restart was withdrawn: " + refusal
+	case state.verdict.Method != workload.Restart:
+		h.surgeFailure = "its rolling restart was withdrawn" + inParentheses(state.verdict.Reason)
 	}
-	wanted := state.verdict.Method == workload.Restart && state.owner.history.surgeFailure == ""
 	withdrawing := a.inEffect(s.view) && a.verb == verbWithdraw
-	if !wanted && !withdrawing && canWithdraw(live, pod) && p.mayRequest() {
+	if h.surgeFailure != "" && !withdrawing && canWithdraw(live, pod) && p.mayRequest() {
 		p.request(withdrawRequest(live.Deployment, pod), live.Deployment.ResourceVersion)
 	}
 }

@@ -60,6 +60,11 @@ func (ss specs) deletes(node *corev1.Node) bool {
 	return at >= 0 && ss[at].Only == nil
 }
 
+// holdPodOf reports whether the workload has a pod on the drained nodes that is not terminating.
+func (ss specs) holdPodOf(v *view, live *workload.Workload) bool {
+	return slices.ContainsFunc(live.Pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && ss.from(v.nodeOf(pod)) })
+}
+
 func (ss specs) strands(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(ss, func(s Spec) bool { return s.Stranded != nil && s.Stranded(pod) })
 }

@@ -157,9 +157,9 @@ func (s *drainStatus) addPod(w *workloadState, pod *corev1.Pod) {
 	s.occupied[pod.Spec.NodeName] = true
 }
 
-// isAvailable reports whether the pod has been Ready for long enough to count, and is not being evicted.
+// isAvailable reports whether the pod has been Ready for long enough to count, and is not about to be lost.
 func (s *drainStatus) isAvailable(pod *corev1.Pod) bool {
-	if !workload.Serving(pod) || s.isEvicting(pod) {
+	if !workload.Serving(pod) || s.isEvicting(pod) || s.view.losing[pod.Spec.NodeName] {
 		return false
 	}
 	after := s.view.index.AvailableAfter(pod)
@@ -319,7 +319,7 @@ func (s *drainStatus) explainMissing(w *workloadState) {
 	if w.history.taken == 0 {
 		lines = &s.result.waiting
 	}
-	lines.add("to go on although a workload's pods do not come up", allowFlag(workload.FindingBrokenWorkload, w.key))
+	lines.add(causeBrokenWorkload, allowFlag(workload.FindingBrokenWorkload, w.key))
 }
 
 // allReplaced reports whether every workload has its pods back, but for those that topology spread keeps Pending.

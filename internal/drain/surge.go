@@ -143,7 +143,7 @@ func (surge) follow(p *pass, state *podState) {
 	case s.view.index.MustReattach(pod, s.options.Rules), h.held() && (p.replacementIsRefused(state) || s.isLeftBehind(state)):
 		p.reattach(state)
 	case h.held():
-		p.report(w, h)
+		p.report(state, h)
 		if !s.isReplaced(state) {
 			s.result.notReplaced = append(s.result.notReplaced, w.key)
 		}

@@ -11,6 +11,9 @@ import (
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
+// scaleDownTaint is on a node that the cluster autoscaler is draining.
+const scaleDownTaint = "ToBeDeletedByClusterAutoscaler"
+
 // NodeSet selects nodes. It is evaluated live, since nodes join and vanish mid-drain. Nil selects none.
 type NodeSet func(*corev1.Node) bool
 
@@ -28,16 +31,24 @@ type view struct {
 	objects *cluster.Objects
 	index   *workload.Index
 	nodes   map[string]*corev1.Node
-	now     time.Time
+	// losing holds the nodes whose pods may still look Ready, but not for long.
+	losing map[string]bool
+	now    time.Time
 	// requeueAt is the earliest time at which the pass could decide differently without any event.
 	requeueAt time.Time
 }
 
 // newView takes the objects over.
 func newView(objects *cluster.Objects, now time.Time) *view {
-	v := &view{objects: objects, nodes: make(map[string]*corev1.Node, len(objects.Nodes)), now: now, requeueAt: now.Add(resyncPeriod)}
+	v := &view{
+		objects: objects, nodes: make(map[string]*corev1.Node, len(objects.Nodes)), losing: map[string]bool{},
+		now: now, requeueAt: now.Add(resyncPeriod),
+	}
 	for _, node := range objects.Nodes {
 		v.nodes[node.Name] = node
+		if !cluster.NodeReady(node) || slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == scaleDownTaint }) {
+			v.losing[node.Name] = true
+		}
 	}
 	// The pods of a deleted node look Ready for up to a minute, until they are collected.
 	objects.Pods = slices.DeleteFunc(objects.Pods, func(pod *corev1.Pod) bool {

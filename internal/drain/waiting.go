@@ -3,6 +3,7 @@ package drain
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"unicode"
@@ -16,7 +17,8 @@ const (
 	namesPerCause = 3
 	mostCauses    = 20
 
-	causeRequestFailed = "a request is being retried"
+	causeRequestFailed  = "a request is being retried"
+	causeBrokenWorkload = "to go on although a workload's pods do not come up"
 )
 
 // waiting holds, for each cause, the names of the objects that it holds up.
@@ -35,21 +37,28 @@ func (w *waiting) addOnce(cause, name string) {
 	}
 }
 
-// lines gives "cause: a, b, c and 2 more" for each cause.
+// lines gives "cause: a, b, c and 2 more" for each cause, up to a screenful.
 func (w waiting) lines() []string {
+	lines := w.linesOf(namesPerCause)
+	if len(lines) > mostCauses {
+		return append(lines[:mostCauses], fmt.Sprintf("and %d more causes", len(w)-mostCauses))
+	}
+	return lines
+}
+
+// allLines leaves nothing out.
+func (w waiting) allLines() []string { return w.linesOf(math.MaxInt) }
+
+func (w waiting) linesOf(mostNames int) []string {
 	var lines []string
 	for _, cause := range slices.Sorted(maps.Keys(w)) {
-		if len(lines) == mostCauses {
-			return append(lines, fmt.Sprintf("and %d more causes", len(w)-mostCauses))
-		}
-		slices.Sort(w[cause])
-		names := slices.Compact(slices.Clone(w[cause]))
+		names := slices.Compact(slices.Sorted(slices.Values(w[cause])))
 		line := cause
-		if shown := strings.Join(names[:min(len(names), namesPerCause)], ", "); shown != "" {
+		if shown := strings.Join(names[:min(len(names), mostNames)], ", "); shown != "" {
 			line += ": " + shown
 		}
-		if len(names) > namesPerCause {
-			line += fmt.Sprintf(" and %d more", len(names)-namesPerCause)
+		if len(names) > mostNames {
+			line += fmt.Sprintf(" and %d more", len(names)-mostNames)
 		}
 		lines = append(lines, oneLine(line))
 	}

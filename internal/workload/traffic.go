@@ -88,7 +88,7 @@ func probeTime(service *corev1.Service) time.Duration {
 	return time.Duration(seconds*(setting(probeCountAnnotation, portProbeCountSuffix, defaultProbeCount)+1)) * time.Second
 }
 
-// probeSetting is zero for a value that Azure would not accept. It limits a whole round of probes to two minutes.
+// probeSetting is zero for a value that is no use, as the cloud provider limits a round of probes to two minutes.
 func probeSetting(text string) int {
 	const limit = 120
 	if value, err := strconv.Atoi(strings.TrimSpace(text)); err == nil && value > 0 && value <= limit {

@@ -1,0 +1,327 @@
+package drain
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/kube"
+	"github.com/aksrotate/aksrotate/internal/workload"
+	"github.com/aksrotate/aksrotate/test/sandbox/controlplane"
+	"github.com/aksrotate/aksrotate/test/sandbox/kubelet"
+	. "github.com/aksrotate/aksrotate/test/sandbox/workloads"
+)
+
+const onNewPool = "agentpool=new"
+
+// stopped waits for the drain to give up by itself.
+func (run *running) stopped() *StalledError {
+	run.t.Helper()
+	<-run.ended
+	stalled, is := errors.AsType[*StalledError](run.err)
+	if !is {
+		run.t.Fatalf("got %v, want a stall", run.err)
+	}
+	return stalled
+}
+
+func bodyOf(request *http.Request) string {
+	if request.GetBody == nil {
+		return ""
+	}
+	body, _ := request.GetBody() // It is in memory.
+	text, _ := io.ReadAll(body)
+	return string(text)
+}
+
+func (r *rig) isOnOld(name string) bool {
+	pods := r.Pods(shop, name)
+	return len(pods) == 1 && slices.Contains(r.old, pods[0].Spec.NodeName) && kubelet.PodReady(&pods[0])
+}
+
+// requireDrainMarks checks that the old nodes are closed and that no other is marked.
+func (r *rig) requireDrainMarks() {
+	r.t.Helper()
+	nodes, err := r.Client.CoreV1().Nodes().List(r.t.Context(), metav1.ListOptions{})
+	r.must(err)
+	for _, node := range nodes.Items {
+		isOld := slices.Contains(r.old, node.Name)
+		if Marked(&node) != isOld || isOld && !hasTaint(&node, corev1.TaintEffectNoSchedule) || node.Annotations[putBackAnnotation] != "" {
+			r.t.Errorf("node %s has %+v and %v", node.Name, node.Spec, node.Annotations)
+		}
+	}
+}
+
+func TestClusterPodsThatCrashBeforeTheyAreAvailableStopTheDrain(t *testing.T) {
+	r := newRig(t, 1)
+	web := Deployment(shop, "web", 3, CrashOn(onNewPool, time.Second))
+	web.Spec.MinReadySeconds = 3
+	r.Deploy(web)
+	r.grow(1)
+
+	run := r.start()
+	run.await("replacement is not Ready", kubelet.CrashLoop)
+	if got := r.evicted(); len(got) != 1 {
+		t.Errorf("evicted %v", got)
+	}
+	run.kill()
+}
+
+func TestClusterNoPodIsTakenFromAStatefulSetThatIsRollingOut(t *testing.T) {
+	r := newRig(t, 1)
+	r.Deploy(StatefulSet(shop, "db", 2, StartDelay(time.Second)))
+	r.grow(1)
+	mend := r.failNewNodes()
+
+	run := r.start()
+	run.await("replacement is not Ready", "shop/db-0")
+	restart := []byte(`{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":"now"}}}}}`)
+	_, err := r.Client.AppsV1().StatefulSets(shop).Patch(t.Context(), "db", types.MergePatchType, restart, metav1.PatchOptions{})
+	r.must(err)
+	r.Eventually("the rollout has begun", func() bool {
+		set, err := r.Client.AppsV1().StatefulSets(shop).Get(t.Context(), "db", metav1.GetOptions{})
+		return err == nil && set.Status.UpdateRevision != set.Status.CurrentRevision
+	})
+	mend()
+	<-run.ended
+	r.must(run.err)
+	r.Eventually("the rollout has ended", func() bool { return run.drainer.Confirm(t.Context(), r.spec) == nil })
+
+	if got := r.evicted(); !slices.Equal(got, []string{"db-0"}) {
+		t.Errorf("evicted %v, although the rollout moved the other pod", got)
+	}
+	r.expectSmooth(nil)
+}
+
+func TestClusterABystanderIsNotPreempted(t *testing.T) {
+	r := newRig(t, 2)
+	r.Apply(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 1000})
+	r.Deploy(Deployment(shop, "web", 2, Requests("3", "1Gi"), func(t *corev1.PodTemplateSpec) { t.Spec.PriorityClassName = "high" }))
+	r.AddNodes("new", "eastus-1", 1)
+	r.Deploy(StatefulSet(shop, "bystander", 1, Requests("3", "1Gi")))
+
+	run := r.start()
+	run.await("would preempt shop/bystander-0", "--allow preemption=shop/bystander")
+	r.grow(2)
+	run.finish()
+	r.expectSmooth(map[string]int{"bystander": 1, "web": 1})
+}
+
+// The taint was reported in cilium/cilium#19911.
+func TestClusterALastReplicaStaysUntilItsReplacementFitsAndWouldBeAdmitted(t *testing.T) {
+	r := newRig(t, 1)
+	r.Deploy(StatefulSet(shop, "db", 1))
+	r.promiseDown(workload.KindStatefulSet, "db")
+	quota := PodQuota(shop, 1)
+	quota.Spec.Hard[corev1.ResourceLimitsMemory] = resource.MustParse("1Gi")
+	r.Apply(quota)
+	r.Eventually("the quota is in force", func() bool {
+		admission, err := kube.DryRunReplacement(t.Context(), r.Client, &r.Pods(shop, "db")[0])
+		return err == nil && strings.Contains(admission.Reason, "must specify")
+	})
+	node := r.AddNodes("new", "eastus-1", 1, func(m *kubelet.Machine) {
+		m.Taints = []corev1.Taint{{Key: "example.test/agent-not-ready", Effect: corev1.TaintEffectNoSchedule}}
+	})[0]
+
+	run := r.start()
+	run.await("would fit no node", "example.test/agent-not-ready")
+	r.patchNode(node, `{"spec":{"taints":null}}`)
+	run.await("would refuse its replacement", "must specify limits.memory", "--allow admission=shop/db")
+	if got := r.evictions(); len(got) > 0 {
+		t.Errorf("sent evictions %v", got)
+	}
+
+	r.must(r.Client.CoreV1().ResourceQuotas(shop).Delete(t.Context(), quota.Name, metav1.DeleteOptions{}))
+	if result := run.finish(); result.Moved() != 1 || result.Downtime[key(workload.KindStatefulSet, "db")] <= 0 {
+		t.Errorf("got %+v, want one pod moved and its downtime", result)
+	}
+}
+
+// Reported in admirito/gvm-containers#34.
+func TestClusterPodsThatShareADiskLeaveAndLandTogether(t *testing.T) {
+	r := newRig(t, 1)
+	volume, claim := Disk(shop, "shared", "")
+	r.Deploy(volume, claim)
+	for _, name := range []string{"manager", "scanner"} {
+		// Their size makes the scheduler put them on different nodes.
+		deployment := Deployment(shop, name, 1, Claim("shared"), Requests("1500m", "4Gi"), FailOn("agentpool=third", kubelet.CrashLoop))
+		deployment.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+		r.Deploy(deployment)
+		r.promiseDown(workload.KindDeployment, name)
+	}
+	r.grow(2)
+
+	r.start().finish()
+	r.requireDrainMarks()
+	for _, name := range []string{"manager", "scanner"} {
+		if got := r.report().Workloads["shop/"+name]; len(got.Outages) != 1 || got.Available != 1 {
+			t.Errorf("%s went through %+v", name, got)
+		}
+	}
+
+	// They are also put back together.
+	r.must(r.open().Release(t.Context(), r.spec.From))
+	r.must(r.Kubelet.RemoveNode(t.Context(), r.old[0]))
+	r.AddNodes("third", "eastus-1", 2)
+	r.spec, r.options.PutBackAfter = Spec{From: inPool("new"), To: inPool("third")}, time.Second
+	if stalled := r.start().stopped(); len(stalled.PutBack) != 2 {
+		t.Errorf("got %v", stalled)
+	}
+	if report := r.report(); report.Workloads["shop/manager"].Available+report.Workloads["shop/scanner"].Available != 2 {
+		t.Errorf("the put-back ended with\n%s", report)
+	}
+}
+
+func TestClusterAPutBackSurvivesAKillAfterEachWrite(t *testing.T) {
+	r := newRig(t, 1)
+	r.Deploy(StatefulSet(shop, "db", 1, FailOn(onNewPool, kubelet.ConfigError)))
+	r.promiseDown(workload.KindStatefulSet, "db")
+	r.grow(1)
+	r.options.PutBackAfter = 200 * time.Millisecond
+	var begun atomic.Bool
+	var writesLeft atomic.Int32
+	r.Config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(request *http.Request) (*http.Response, error) {
+			if strings.Contains(bodyOf(request), putBackAnnotation) {
+				begun.Store(true)
+			}
+			if request.Method != http.MethodGet && begun.Load() && writesLeft.Add(-1) < 0 {
+				return nil, fmt.Errorf("killed: %w", ErrHalted)
+			}
+			return next.RoundTrip(request)
+		})
+	})
+
+	// Each process makes one write of the put-back, until the replacement on the new node has been evicted too.
+	for kills := 0; len(r.evicted()) < 2; kills++ {
+		writesLeft.Store(1)
+		run := r.start()
+		if <-run.ended; !errors.Is(run.err, ErrHalted) || kills > 20 {
+			t.Fatalf("process %d returned %v", kills, run.err)
+		}
+		run.drainer.Close()
+	}
+	writesLeft.Store(100)
+	run := r.start()
+
+	if stalled := run.stopped(); len(stalled.PutBack) != 1 || !r.isOnOld("db") || len(run.drainer.Down()) > 0 || len(r.evicted()) != 2 {
+		t.Errorf("got %v with %+v down, after evicting %v", stalled, run.drainer.Down(), r.evicted())
+	}
+	r.requireDrainMarks()
+
+	r.options.Rules.Accepted = accepting(workload.FindingBrokenWorkload + "=shop/db")
+	r.start().finish()
+}
+
+func TestClusterAPutBackThatIsNotPossibleSaysWhatToType(t *testing.T) {
+	r := newRig(t, 1)
+	r.Deploy(StatefulSet(shop, "db", 1, FailOn(onNewPool, kubelet.CrashLoop)), MaxUnavailable(shop, "db", "1"))
+	r.promiseDown(workload.KindStatefulSet, "db")
+	r.grow(1)
+	r.options.PutBackAfter = 200 * time.Millisecond
+
+	run := r.start()
+	const command = "kubectl delete pod -n shop db-0"
+	if stalled := run.stopped(); len(stalled.PutBack) > 0 || !hasLine(stalled.Waiting, "cannot be put back", "PDB", command) {
+		t.Errorf("got %v", stalled)
+	}
+	r.requireDrainMarks()
+	objects, err := kube.List(t.Context(), r.Client)
+	r.must(err)
+	for _, down := range [][]Down{run.drainer.Down(), FindDown(objects, r.options.Promises)} {
+		if len(down) != 1 || down[0].Since.IsZero() || !strings.Contains(down[0].Cause, "not Ready") || !strings.HasSuffix(down[0].Fix, command) {
+			t.Errorf("down: %+v", down)
+		}
+	}
+
+	r.must(r.Kubelet.RemoveNode(t.Context(), r.old[0]))
+	if stalled := r.start().stopped(); !hasLine(stalled.Waiting, "no old node is left", "aksrotate rollback") {
+		t.Errorf("got %v", stalled)
+	}
+}
+
+func TestClusterARestartThatIsUndoneOrOverQuotaIsNoticedAtOnce(t *testing.T) {
+	r := newRig(t, 1)
+	r.Deploy(Deployment(shop, "admin", 1))
+	r.grow(1)
+	mend := r.failNewNodes()
+	const waiver = "--allow downtime=shop/admin"
+	requireNoticed := func(run *running, cause string) {
+		t.Helper()
+		if stalled := run.stopped(); stalled.After != 0 || !hasLine(stalled.Waiting, cause, waiver) {
+			t.Errorf("got %v", stalled)
+		}
+		r.Eventually("only the old pod is left", func() bool { return r.isOnOld("admin") })
+	}
+
+	run := r.start()
+	run.await("replacement is not Ready")
+	r.patchDeployment("admin", `{"spec":{"template":{"metadata":{"annotations":null}}}}`)
+	requireNoticed(run, "restart was undone")
+	mend()
+
+	// The drain cannot see this quota, as with the role of the first release.
+	r.Apply(PodQuota(shop, 1))
+	r.Eventually("the quota is in force", func() bool {
+		_, err := r.Client.CoreV1().Pods(shop).Create(t.Context(), Pod(shop, "probe"), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err != nil && strings.Contains(err.Error(), "exceeded quota")
+	})
+	r.Proxy.Before(func(request controlplane.Request) controlplane.Fault {
+		if request.Resource == "resourcequotas" {
+			return controlplane.Fault{Status: http.StatusForbidden}
+		}
+		return controlplane.Fault{}
+	})
+	requireNoticed(r.start(), "exceeded quota")
+	r.expectSmooth(nil)
+
+	r.options.Rules.Accepted = accepting(strings.TrimPrefix(waiver, "--allow "))
+	r.start().finish()
+	live, err := r.Client.AppsV1().Deployments(shop).Get(t.Context(), "admin", metav1.GetOptions{})
+	if r.must(err); len(live.Spec.Template.Annotations) > 0 {
+		t.Errorf("the template was left with %v", live.Spec.Template.Annotations)
+	}
+}
+
+func TestClusterADeniedTaintFallsBackToCordoningTheWholeBatch(t *testing.T) {
+	r := newRig(t, 2)
+	r.Deploy(Deployment(shop, "web", 4))
+	r.grow(2)
+	r.Config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(request *http.Request) (*http.Response, error) {
+			if strings.HasSuffix(request.URL.Path, "/eviction") {
+				nodes, err := r.Client.CoreV1().Nodes().List(request.Context(), metav1.ListOptions{FieldSelector: "spec.unschedulable=true"})
+				if err != nil || len(nodes.Items) != len(r.old) {
+					t.Errorf("a pod was evicted before the whole batch was cordoned (%v)", err)
+				}
+			}
+			if strings.Contains(bodyOf(request), cluster.DrainTaint) {
+				return nil, errors.New(`admission webhook "validation.gatekeeper.sh" denied the request`)
+			}
+			return next.RoundTrip(request)
+		})
+	})
+
+	if result := r.start().finish(); !hasLine(result.Warnings, "cordons alone") {
+		t.Errorf("got warnings %q", result.Warnings)
+	}
+	r.expectSmooth(map[string]int{"web": 3})
+	r.must(r.open().Release(t.Context(), r.spec.From))
+	if got := r.cordoned(); len(got) > 0 {
+		t.Errorf("%v were left cordoned", got)
+	}
+}
