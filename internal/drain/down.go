@@ -63,7 +63,7 @@ func findOneDown(v *view, key workload.Key, promise workload.Promise) (down Down
 	if !isAtZero(v, live, promise) {
 		return down, false
 	}
-	down = Down{Workload: key, Since: unreadySince(live), Cause: "no replacement has been created" + inParentheses(creationFailure(live)), Fix: FixResume}
+	down = Down{Workload: key, Since: unreadySince(live), Cause: "no replacement has been created" + inParentheses(whyNotCreated(v, live)), Fix: FixResume}
 	at := slices.IndexFunc(live.Pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !workload.Serving(pod) })
 	switch {
 	case at < 0:

@@ -129,6 +129,25 @@ func creationFailure(live *workload.Workload) string {
 	return ""
 }
 
+// whyNotCreated is why a workload's controller cannot create a pod that it wants, or is empty.
+// A StatefulSet records that only in an event, so for it a full quota is the one cause that can be named.
+func whyNotCreated(v *view, live *workload.Workload) string {
+	if live.Deployment != nil || len(live.Pods) >= live.Desired {
+		return creationFailure(live)
+	}
+	for _, quota := range v.objects.ResourceQuotas {
+		if quota.Namespace != live.Key.Namespace {
+			continue
+		}
+		for _, name := range []corev1.ResourceName{corev1.ResourcePods, "count/pods", corev1.ResourceRequestsCPU, corev1.ResourceRequestsMemory} {
+			if hard, limited := quota.Status.Hard[name]; limited && hard.Cmp(quota.Status.Used[name]) <= 0 {
+				return fmt.Sprintf("ResourceQuota %s has no %s left", quota.Name, name)
+			}
+		}
+	}
+	return ""
+}
+
 // ownerKey names the workload of any pod, a DaemonSet's included.
 func ownerKey(v *view, pod *corev1.Pod) workload.Key {
 	if live := v.index.Of(pod); live != nil {

@@ -162,6 +162,19 @@ func TestMayThisPodGoNow(t *testing.T) {
 			s.single("db", "o")
 			s.Nodes[1].Spec.Taints = []corev1.Taint{{Key: "agent-not-ready", Effect: corev1.TaintEffectNoSchedule}}
 		}, waits: "agent-not-ready", waiver: "no-room=shop/db"},
+		"a quota refuses its pods": {arrange: func(s *scene) {
+			s.deployment("web", "oo")
+			s.pdb("web", 2, 0).Spec.MinAvailable.IntVal = 1
+			s.Deployments[0].Status.Conditions = []appsv1.DeploymentCondition{
+				{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Message: "exceeded quota"},
+			}
+		}, waits: "cannot create a pod (exceeded quota)"},
+		"a quota refuses a StatefulSet's pod": {arrange: func(s *scene) {
+			s.add(workload.KindStatefulSet, "db", "on")
+			quota := workloads.PodQuota(shop, 1)
+			quota.Status = corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: quota.Spec.Hard}
+			s.Pods, s.ResourceQuotas = s.Pods[:1], append(s.ResourceQuotas, quota)
+		}, waits: "ResourceQuota pods has no pods left"},
 		"refused in the dry run": {arrange: func(s *scene) {
 			s.single("db", "o")
 			s.admission = cluster.Admission{Result: cluster.AdmissionRefused, Reason: "must specify limits"}

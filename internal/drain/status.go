@@ -114,6 +114,11 @@ func (s *drainStatus) stateOf(key workload.Key, h *history) *workloadState {
 	if w.missingReady+len(w.surging) > 0 {
 		s.explainMissing(w)
 	}
+	if len(w.leaving) > 0 || w.moving() > 0 {
+		if cause := whyNotCreated(s.view, live); cause != "" {
+			s.wait("workload cannot create a pod ("+cause+")", key.String())
+		}
+	}
 	h.most = max(h.most, len(w.queue))
 	s.result.outstanding += len(w.queue) + len(w.surging) + w.missingReady
 	s.result.lingering += w.terminating
@@ -310,9 +315,9 @@ func (s *drainStatus) explainMissing(w *workloadState) {
 		return
 	case explained || w.terminating > 0:
 	case len(w.surging) > 0:
-		s.wait("workload is starting a replacement first"+inParentheses(creationFailure(w.live)), w.key.String())
+		s.wait("workload is starting a replacement first", w.key.String())
 	default:
-		s.wait("workload lacks a replacement pod"+inParentheses(creationFailure(w.live)), fmt.Sprintf("%s (%d of %d Ready)", w.key, w.available, w.target))
+		s.wait("workload lacks a replacement pod", fmt.Sprintf("%s (%d of %d Ready)", w.key, w.available, w.target))
 	}
 	// While the drain's own replacements are starting, the flag would only be noise.
 	lines := &s.result.waysOut
