@@ -70,22 +70,14 @@ func TestARunThatHasLostItsLockWritesNothingMore(t *testing.T) {
 }
 
 func TestAnUnreachableLockIsNotALostOne(t *testing.T) {
-	w := newWorld(t, systemPool(), arm.UserPool("apps", oldSize, 1))
-	p, release := w.startHeld(renameApps+" --lease-duration 1s", "delete pool apps")
+	w := newWorld(t, systemPool(), arm.UserPool("apps", oldSize, 1).Autoscale(1, 2))
+	p, release := w.startHeld(renameApps+" --lease-duration 1s", "update pool apps")
 	w.Proxy.SetOutage(true)
 	w.awaitLeaseExpiry()
 	release()
 
-	w.Eventually("the run has seen the operation end", func() bool {
-		for _, request := range w.ARM.Requests() {
-			if request.Pool == "apps" && request.Status == 404 {
-				return true
-			}
-		}
-		return false
-	})
 	w.awaitProgress(p, "Waiting for the API server, to renew the lock")
-	requireEqual(t, "writes during the outage", renamed().writes[:2], w.writes())
+	requireEqual(t, "writes during the outage", []string{"create pool main", "update pool apps"}, w.writes())
 
 	w.Proxy.SetOutage(false)
 	p.requireExit(ok)
