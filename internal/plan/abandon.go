@@ -33,8 +33,8 @@ type Marks struct {
 	OnNodes []string
 	// Tags has the ids in the tags of the pools that the run may change: its own and, for a rollback, that of the run before.
 	Tags []string
-	// EditedAutoscalers names the pools whose autoscaler someone else has set since. Those settings stay.
-	EditedAutoscalers []string
+	// Drift has, by pool, the settings that someone else has changed since. They stay as they are.
+	Drift map[string][]pool.Change
 }
 
 var autoscalerPaths = []string{pool.AutoScaling, pool.MinCount, pool.MaxCount}
@@ -114,8 +114,11 @@ func (p *planner) restorePool(live pool.Pool, from Progress, marks Marks) {
 		return
 	}
 	want := live
-	if source, changed := p.plan.Abandons.autoscalerOf(live, from, marks); changed && !slices.Contains(marks.EditedAutoscalers, live.Name) {
-		for _, path := range autoscalerPaths {
+	drifted := func(path string) bool {
+		return slices.ContainsFunc(marks.Drift[live.Name], func(c pool.Change) bool { return c.Property == path })
+	}
+	if source, changed := p.plan.Abandons.autoscalerOf(live, from, marks); changed && !drifted(pool.AutoScaling) {
+		for _, path := range slices.DeleteFunc(slices.Clone(autoscalerPaths), drifted) {
 			want = want.With(pool.Edit{Path: path, Value: source.Properties.Get(path)})
 		}
 	}

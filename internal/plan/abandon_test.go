@@ -168,8 +168,8 @@ func TestAbandonTouchesOnlyWhatTheRunDid(t *testing.T) {
 			step: move, pools: []pool.Pool{frozen, temp}, marks: plan.Marks{OnNodes: []string{"apps"}},
 			steps: "release apps, restore apps, restore appstmp", commands: []string{retire, rename},
 		},
-		"someone has set the autoscaler": {
-			step: move, pools: []pool.Pool{frozen, temp}, marks: plan.Marks{EditedAutoscalers: []string{"apps"}},
+		"someone had turned the autoscaler off already": {
+			step: move, pools: []pool.Pool{frozen, temp}, marks: plan.Marks{Drift: map[string][]pool.Change{"apps": {{Property: pool.AutoScaling}}}},
 			steps: "restore appstmp", commands: []string{retire, rename},
 		},
 		"a create that failed": {
@@ -209,5 +209,15 @@ func TestAPoolThatAbandonCouldNotRestoreGetsACommand(t *testing.T) {
 	const want = "aksrotate rotate --pool apps --set enableAutoScaling=true --set maxCount=4 --set minCount=1"
 	if got := ending.Remainder(frozen).Commands[0].String(); got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAbandonLowersItsOwnMinimumAndKeepsSomeoneElsesMaximum(t *testing.T) {
+	system, apps := livePool("sys", pool.System, 1), livePool("apps", pool.User, 3, autoscale(4)...)
+	forward := build(t, rotation(pool.Request{Pool: "apps", NewName: "next"}), system, apps)
+	next := forward.Steps[0].Spec.With(pool.OwnedBy(runID), set(pool.MaxCount, 9))
+	_, left := abandon(t, plan.Progress{Plan: forward, Run: runID}, []pool.Pool{next, system, apps}, plan.Marks{Drift: map[string][]pool.Change{"next": {{Property: pool.MaxCount}}}})
+	if low, high := left[0].Properties.Int(pool.MinCount), left[0].Properties.Int(pool.MaxCount); low != 1 || high != 9 {
+		t.Errorf("it autoscales from %d to %d, want 1 to 9", low, high)
 	}
 }

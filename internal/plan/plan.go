@@ -107,17 +107,6 @@ func (p *Plan) GroupAt(index int) (first, end int) {
 	return first, end
 }
 
-// MoveBefore returns the move that emptied the pool which the step at index deletes.
-// Pods that have come back to that pool leave it in the same way.
-func (p *Plan) MoveBefore(index int) (move Step, found bool) {
-	for _, step := range slices.Backward(p.Steps[:index]) {
-		if step.Target == p.Steps[index].Target {
-			return step, step.EmptiesPool() && step.Pool == p.Steps[index].Pool
-		}
-	}
-	return Step{}, false
-}
-
 // Outdated says how a saved plan differs from a fresh one for the same request, or is
 // empty. Counts that follow the autoscaler may differ.
 func (p *Plan) Outdated(fresh *Plan) string {

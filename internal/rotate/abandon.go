@@ -42,6 +42,10 @@ func (r *Proposer) ProposeAbandon(ctx context.Context) (*Proposal, error) {
 		steps.Notes = append(steps.Notes, fmt.Sprintf("This ends run %s where it stands: %s. It deletes nothing, and the run can then be neither resumed nor rolled back.", last.Run, last.Plan.Request))
 	case last.Is(plan.Abandon) && len(marks.OnNodes) == 0:
 		steps = &plan.Plan{Request: last.Plan.Request, Abandons: last.Plan.Abandons, Notes: []string{"The last run has already been abandoned."}}
+	case last.Is(plan.Abandon):
+		// It was allowed to leave the nodes of a busy pool as they were.
+		steps = plan.BuildAbandon(snapshot, plan.Progress{}, marks, nil)
+		steps.Abandons = last.Plan.Abandons
 	default:
 		steps = plan.BuildAbandon(snapshot, plan.Progress{}, marks, nil)
 		steps.Notes = append(steps.Notes, fmt.Sprintf("The journal in %s has no unfinished run.", r.store))
@@ -63,8 +67,9 @@ func (r *Proposer) ProposeAbandon(ctx context.Context) (*Proposal, error) {
 	return proposal, nil
 }
 
-// findMarks finds what the run has left, and the autoscalers that others have set. With no unfinished run, every tag is a leftover.
-func findMarks(last *journal.Record, snapshot *cluster.Snapshot) (marks plan.Marks) {
+// findMarks finds what the run has left, and what others have changed. With no unfinished run, every tag is a leftover.
+func findMarks(last *journal.Record, snapshot *cluster.Snapshot) plan.Marks {
+	marks := plan.Marks{Drift: map[string][]pool.Change{}}
 	for _, live := range snapshot.Pools {
 		if slices.ContainsFunc(cluster.InPool(snapshot.Objects.Nodes, live.Name), drain.Marked) {
 			marks.OnNodes = append(marks.OnNodes, live.Name)
@@ -79,8 +84,8 @@ func findMarks(last *journal.Record, snapshot *cluster.Snapshot) (marks plan.Mar
 		if owner := live.Owner(); owner == last.Run || owner != "" && last.Is(plan.Rollback) && owner == seen.Owner() {
 			marks.Tags = append(marks.Tags, owner)
 		}
-		if known && slices.ContainsFunc(drift(seen, live, last.Intent(live.Name)), plan.EditsAutoscaler) {
-			marks.EditedAutoscalers = append(marks.EditedAutoscalers, live.Name)
+		if known {
+			marks.Drift[live.Name] = drift(seen, live, last.Intent(live.Name))
 		}
 	}
 	return marks

@@ -1,0 +1,73 @@
+package rotate
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/aksrotate/aksrotate/internal/drain"
+	"github.com/aksrotate/aksrotate/internal/journal"
+	"github.com/aksrotate/aksrotate/internal/plan"
+	"github.com/aksrotate/aksrotate/internal/workload"
+)
+
+func TestAStopSaysWhatIsDownWithAFixThatApplies(t *testing.T) {
+	const describe = "kubectl describe deployment -n shop web"
+	for _, c := range []struct {
+		command   plan.Command
+		fix, want string
+	}{
+		{plan.Rotate, drain.FixRollback, drain.FixRollback},
+		{plan.Rollback, drain.FixResume, drain.FixResume},
+		{plan.Rollback, drain.FixRollback, describe},
+		{plan.Abandon, drain.FixResume, describe},
+		{plan.Abandon, "kubectl delete pod", "kubectl delete pod"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			f := newFakeCluster(appsToNext...)
+			f.down = []drain.Down{{Workload: web, Fix: c.fix}}
+			f.on("release", fails(errors.New("no answer")))
+			x := f.executorFor(c.command, steps(plan.Step{Kind: plan.Release, Pool: "apps"}))
+			x.journal.MarkChanged()
+			outcome, _ := x.run(t.Context(), nil)
+			if diff := cmp.Diff([]drain.Down{{Workload: web, Fix: c.want}}, outcome.Down); diff != "" {
+				t.Errorf("%s (-want +got):\n%s", c.command, diff)
+			}
+		})
+	}
+}
+
+func TestAStopThatCannotReadTheWorkloadsSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFakeCluster(appsToNext...)
+		x := f.executorFor(plan.Rotate, steps(moveApps))
+		f.on("machines", fails(errors.New("no answer from Azure")))
+		f.on("list objects", fails(errors.New("nor from Kubernetes")))
+		_, err := x.run(t.Context(), &journal.Record{})
+		requireError(t, err, "no answer from Azure")
+		if slices.ContainsFunc(f.events, func(e Event) bool { return e.Type == Warning }) {
+			t.Error("a run that has changed nothing looked for outages")
+		}
+
+		x = f.executorFor(plan.Rotate, steps(moveApps))
+		x.journal.MarkChanged()
+		f.on("machines", fails(errors.New("no answer from Azure")))
+		_, _ = x.run(t.Context(), nil)
+		if last := f.events[len(f.events)-1]; last.Message != "could not find out whether a workload is down: nor from Kubernetes" {
+			t.Errorf("the last event is %+v", last)
+		}
+	})
+}
+
+func TestARollbackKeepsReportingWhatItsRunTookDown(t *testing.T) {
+	db, broken := workload.Key{Name: "db"}, workload.Key{Name: "broken"}
+	stopped := &journal.Record{Phase: journal.Stopped, Promises: workload.Promises{web: {Ready: 2}, db: {Ready: 1, Down: true}, broken: {}}}
+	back := journal.NewRecord(journal.Record{Promises: workload.Promises{web: {Ready: 2}, db: {}}}, stopped, time.Now())
+	if diff := cmp.Diff(map[workload.Key]int{db: 1}, back.ReadyBefore); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
