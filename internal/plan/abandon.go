@@ -29,7 +29,7 @@ type Abandoned struct {
 
 // Marks is what runs have left in the cluster.
 type Marks struct {
-	// OnNodes names the pools that have a node which a run tainted or cordoned.
+	// OnNodes names the pools that have a node which a run tainted or cordoned, or detached a pod on.
 	OnNodes []string
 	// Tags has the ids in the tags of the pools that the run may change: its own and, for a rollback, that of the run before.
 	Tags []string

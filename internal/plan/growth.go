@@ -8,9 +8,9 @@ import (
 	"github.com/aksrotate/aksrotate/internal/pool"
 )
 
-// Following returns a move adjusted for an old pool that someone has grown to oldNodes since planning.
+// WithGrowth returns a move adjusted for an old pool that someone has grown to oldNodes since planning.
 // The new pool gets as many more nodes, up to its autoscaler's maximum.
-func (s Step) Following(oldNodes int) Step {
+func (s Step) WithGrowth(oldNodes int) Step {
 	grown := oldNodes - s.FromCount
 	if grown <= 0 {
 		return s

@@ -20,7 +20,7 @@ func TestAMoveFollowsAPoolThatGrew(t *testing.T) {
 		"no further than that":  {plan.Step{FromCount: 4, Count: 4, MaxCount: 6}, 9, 6},
 		"already above the cap": {plan.Step{FromCount: 4, Count: 4, MaxCount: 3}, 9, 4},
 	} {
-		if got := c.step.Following(c.oldNodes).Count; got != c.want {
+		if got := c.step.WithGrowth(c.oldNodes).Count; got != c.want {
 			t.Errorf("%s: the new pool gets %d nodes, want %d", name, got, c.want)
 		}
 	}

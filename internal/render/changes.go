@@ -45,6 +45,9 @@ func (p *page) changes(d *Document) {
 func (p *page) pool(d *Document, index int) {
 	target := d.Pools[index]
 	action := actions[target.Action]
+	if d.Remainder != nil || d.Command == string(plan.Abandon) {
+		action.phrase = "will be kept, without the run's marks"
+	}
 	headline := fmt.Sprintf("pool %s %s", target.Name, action.phrase)
 	if target.NewName != "" {
 		headline += " by " + target.NewName

@@ -1,9 +1,7 @@
 package rotate
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,7 +31,9 @@ func (r *Proposer) ProposeAbandon(ctx context.Context) (*Proposal, error) {
 	if snapshot.Objects.Nodes, err = r.nodesOfMachines(ctx, snapshot.Pools); err != nil {
 		return nil, err
 	}
-	marks := findMarks(last, snapshot)
+	// The run reads them again, and reports a failure.
+	detached, _ := kube.ListDetached(ctx, r.client)
+	marks := findMarks(last, snapshot, detached)
 	restarts := r.unfinishedRestarts(ctx, marks)
 	var steps *plan.Plan
 	switch {
@@ -68,10 +68,13 @@ func (r *Proposer) ProposeAbandon(ctx context.Context) (*Proposal, error) {
 }
 
 // findMarks finds what the run has left, and what others have changed. With no unfinished run, every tag is a leftover.
-func findMarks(last *journal.Record, snapshot *cluster.Snapshot) plan.Marks {
+func findMarks(last *journal.Record, snapshot *cluster.Snapshot, detached []*corev1.Pod) plan.Marks {
 	marks := plan.Marks{Drift: map[string][]pool.Change{}}
+	marked := func(node *corev1.Node) bool {
+		return drain.Marked(node) || slices.ContainsFunc(detached, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node.Name })
+	}
 	for _, live := range snapshot.Pools {
-		if slices.ContainsFunc(cluster.InPool(snapshot.Objects.Nodes, live.Name), drain.Marked) {
+		if slices.ContainsFunc(cluster.InPool(snapshot.Objects.Nodes, live.Name), marked) {
 			marks.OnNodes = append(marks.OnNodes, live.Name)
 		}
 		if !last.Unfinished() {
@@ -129,75 +132,6 @@ func (r *Proposer) nodesOfMachines(ctx context.Context, pools []pool.Pool) ([]*c
 		nodes = slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return cluster.PoolOf(node) == live.Name && !index.has(node) })
 	}
 	return nodes, nil
-}
-
-// runEveryStep takes the steps of an abandon in order. A pool that cannot be restored keeps no other waiting, and nor does a deadline.
-func (x *executor) runEveryStep(ctx context.Context) error {
-	var failures []error
-	for index := range x.record().Plan.Steps {
-		if x.record().IsDone(index) {
-			continue
-		}
-		if err := x.runStep(ctx, index); ctx.Err() != nil || errors.Is(err, journal.ErrLost) {
-			return cmp.Or(err, context.Cause(ctx))
-		} else if err != nil {
-			failures = append(failures, err)
-		}
-	}
-	return errors.Join(failures...)
-}
-
-// restore removes the run's tag from a pool and puts back its autoscaler, whatever else others have changed.
-func (x *executor) restore(ctx context.Context, s step) error {
-	if skip, err := x.skipsBusy(ctx, s.Pool); skip || err != nil {
-		return err
-	}
-	var before observed
-	err := x.converge(ctx, goal{s.Pool, x.observePool(s.Pool), func(live observed, _ bool) (*write, error) {
-		before = live
-		want := live.With(s.Edits...)
-		if !live.exists || len(pool.Diff(live.Pool, want)) == 0 {
-			return nil, nil
-		}
-		return x.put(journal.Intent{Action: journal.ActionUpdate, Pool: s.Pool, Edits: s.Edits}, live.Pool, want), nil
-	}})
-	class := azure.ClassOf(err)
-	refused := class == azure.Refused && !errors.Is(err, drain.ErrHalted) || class == azure.OperationFailed || class == azure.Interrupted
-	if !refused && !errors.Is(err, ErrTimeout) {
-		return err
-	}
-	// A tag does no harm, and a pool that has failed cannot autoscale. Neither is worth keeping the run unfinished.
-	onlyTag := !slices.ContainsFunc(pool.Diff(before.Pool, before.With(s.Edits...)), plan.EditsAutoscaler)
-	if refused && (onlyTag || !before.succeeded()) || x.rules.Accepts(plan.FindingPoolNotRestored, "", s.Pool) {
-		x.warn("%v", err)
-		x.journal.WithdrawIntent(s.Pool, nil)
-		return nil
-	}
-	return notRestored(s.Pool, err)
-}
-
-func notRestored(name string, cause error) error {
-	return fmt.Errorf("%w; run aksrotate abandon again, or leave pool %s as it is with --allow %s=%s", cause, name, plan.FindingPoolNotRestored, name)
-}
-
-// skipsBusy reports whether the user has chosen not to wait for the operation that is running on a pool.
-func (x *executor) skipsBusy(ctx context.Context, name string) (bool, error) {
-	if !x.record().Is(plan.Abandon) {
-		return false, nil
-	}
-	if !x.rules.Accepts(plan.FindingPoolNotRestored, "", name) {
-		_, err := x.awaitIdle(ctx, x.observePool(name), x.timeout())
-		if errors.Is(err, ErrTimeout) {
-			err = notRestored(name, err)
-		}
-		return false, err
-	}
-	live, err := x.observePool(name)(ctx)
-	if err != nil || !pool.Busy(live.state) {
-		return false, err
-	}
-	x.warn("pool %s is %s, and is left as it is", name, live.state)
-	return true, nil
 }
 
 // remainder reads what an abandoned run has left. If Azure does not answer, the plan's prediction stands in.

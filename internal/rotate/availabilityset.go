@@ -28,7 +28,7 @@ func (x *executor) scaleCluster(ctx context.Context, s step) error {
 
 func (x *executor) migrate(ctx context.Context, s step) error {
 	if _, begun := x.record().Drains[s.Pool]; !begun {
-		if err := x.watch(ctx); err != nil {
+		if err := x.startWatching(ctx); err != nil {
 			return err
 		}
 		before, err := x.egress(ctx)
@@ -72,7 +72,7 @@ func (x *executor) verifyMigration(ctx context.Context, name string) error {
 	if err := x.journal.Save(ctx); err != nil {
 		return err
 	}
-	x.unwatch()
+	x.stopWatching()
 	migrated := x.record().Seen[name]
 	if err := x.awaitArrival(ctx, migrated, drain.Arrival{Nodes: indexMachines(machines).has, Count: max(1, migrated.Count())}); err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 // ErrTimeout ends a wait in which nothing has progressed.
 var ErrTimeout = errors.New("--move-timeout has expired")
 
-const firstPause = 200 * time.Millisecond
+const firstDelay = 200 * time.Millisecond
 
 // backoff paces a retry loop: short pauses first, and a limit on the whole.
 type backoff struct {
@@ -24,15 +24,15 @@ type backoff struct {
 
 // newBackoff returns a backoff. A limit of 0 is none.
 func newBackoff(clock clock.Clock, limit time.Duration) *backoff {
-	b := &backoff{clock: clock, next: firstPause}
+	b := &backoff{clock: clock, next: firstDelay}
 	if limit > 0 {
 		b.deadline = clock.Now().Add(limit)
 	}
 	return b
 }
 
-// pause sleeps, for no less than a server has asked.
-func (b *backoff) pause(ctx context.Context, atLeast time.Duration) error {
+// wait sleeps, for no less than a server has asked.
+func (b *backoff) wait(ctx context.Context, atLeast time.Duration) error {
 	if !b.deadline.IsZero() && b.clock.Now().Add(atLeast).After(b.deadline) {
 		return ErrTimeout
 	}

@@ -103,7 +103,7 @@ func (c *connection) connectAfterOperation(ctx context.Context) error {
 		return err
 	}
 	const restartLimit = 5 * time.Minute
-	for retry := newBackoff(c.clock, restartLimit); errors.Is(err, kube.ErrUnreachable) && retry.pause(ctx, 0) == nil; {
+	for retry := newBackoff(c.clock, restartLimit); errors.Is(err, kube.ErrUnreachable) && retry.wait(ctx, 0) == nil; {
 		c.progress("Waiting for the API server")
 		err = c.connect(ctx)
 	}

@@ -46,7 +46,7 @@ func (x *executor) converge(ctx context.Context, g goal) error {
 		if err := turn.await(ctx); err != nil {
 			return err
 		}
-		live, err := x.idle(ctx, g.pool, g.observe)
+		live, err := x.readWhenIdle(ctx, g.pool, g.observe)
 		if err != nil {
 			return err
 		}
@@ -84,13 +84,13 @@ func (x *executor) attempt(ctx context.Context, g goal, w *write, retry *retries
 	case err == nil:
 		x.journal.MarkChanged()
 		x.progress("Waiting for Azure to %s pool %s", w.intent.Action, w.intent.Pool)
-		if err = x.follow(ctx, g, running); err == nil {
+		if err = x.awaitOperation(ctx, g, running); err == nil {
 			return true, nil
 		}
 		retry.backoff = newBackoff(x.clock, x.timeout())
 	case errors.Is(err, errCheckOutdated):
 		x.journal.WithdrawIntent(g.pool, earlier)
-		return false, x.pause(ctx, retry.backoff, errCheckOutdated)
+		return false, x.waitToRetry(ctx, retry.backoff, errCheckOutdated)
 	case errors.Is(err, drain.ErrHalted):
 		x.journal.WithdrawIntent(g.pool, earlier)
 		return false, err
@@ -100,10 +100,10 @@ func (x *executor) attempt(ctx context.Context, g goal, w *write, retry *retries
 		// Whatever happens to the pool meanwhile is someone else's doing.
 		x.journal.WithdrawIntent(g.pool, earlier)
 	}
-	if !retry.mayHelp(err) {
+	if !retry.shouldRetry(err) {
 		return false, err
 	}
-	return false, x.pause(ctx, retry.backoff, err)
+	return false, x.waitToRetry(ctx, retry.backoff, err)
 }
 
 // recordAndCheck stores a write's intent and runs its check. It returns the context to send the write with.
@@ -119,8 +119,8 @@ func (x *executor) recordAndCheck(ctx context.Context, w *write) (context.Contex
 	return runCheck(ctx, x.clock, w.check)
 }
 
-// follow waits for an operation. If its progress cannot be read, the provisioning state tells how it ended.
-func (x *executor) follow(ctx context.Context, g goal, running operation) error {
+// awaitOperation waits for an operation. If its progress cannot be read, the provisioning state tells how it ended.
+func (x *executor) awaitOperation(ctx context.Context, g goal, running operation) error {
 	err := running.Wait(ctx)
 	unread, fromAzure := errors.AsType[*azure.Error](err)
 	if !fromAzure || unread.Class != azure.Uncertain || ctx.Err() != nil {
@@ -136,7 +136,7 @@ func (x *executor) follow(ctx context.Context, g goal, running operation) error 
 	}
 }
 
-func (r *retries) mayHelp(failure error) bool {
+func (r *retries) shouldRetry(failure error) bool {
 	switch azure.ClassOf(failure) {
 	case azure.Busy, azure.Throttled, azure.Stale, azure.Uncertain:
 		return true
@@ -148,8 +148,8 @@ func (r *retries) mayHelp(failure error) bool {
 	}
 }
 
-// pause reports a failure and waits before the next try.
-func (x *executor) pause(ctx context.Context, retry *backoff, failure error) error {
+// waitToRetry reports a failure and waits before the next try.
+func (x *executor) waitToRetry(ctx context.Context, retry *backoff, failure error) error {
 	var retryAfter time.Duration
 	message := "Waiting to try again"
 	if reply, ok := errors.AsType[*azure.Error](failure); ok && reply.RetryAfter > 0 {
@@ -157,7 +157,7 @@ func (x *executor) pause(ctx context.Context, retry *backoff, failure error) err
 		message = fmt.Sprintf("Waiting %s to try again, as Azure asks", retryAfter.Round(time.Second))
 	}
 	x.retrying(message, failure)
-	if err := retry.pause(ctx, retryAfter); err != nil {
+	if err := retry.wait(ctx, retryAfter); err != nil {
 		return fmt.Errorf("%w: %w", err, failure)
 	}
 	return nil

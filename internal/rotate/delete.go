@@ -25,7 +25,7 @@ func (x *executor) deletePool(ctx context.Context, s step) error {
 		s = x.stepAt(emptied.Step)
 		s.BatchSize = 0
 	}
-	if err := x.untilEmpty(ctx, func() error { return x.drainAndDeletePool(ctx, s) }); err != nil {
+	if err := x.retryUntilEmpty(ctx, func() error { return x.drainAndDeletePool(ctx, s) }); err != nil {
 		return err
 	}
 	// Pods that a topology spread held Pending can be scheduled only now.
@@ -35,7 +35,7 @@ func (x *executor) deletePool(ctx context.Context, s step) error {
 }
 
 func (x *executor) drainAndDeletePool(ctx context.Context, s step) error {
-	old, err := x.readSource(ctx, s)
+	old, err := x.readOldPool(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (x *executor) drainAndDeletePool(ctx context.Context, s step) error {
 			return err
 		}
 	}
-	d := x.wholePool(s, old.machines)
+	d := x.wholePoolDrain(s, old.machines)
 	if err := x.drainAndApprove(ctx, d, begun); err != nil {
 		return err
 	}
@@ -63,11 +63,11 @@ func (x *executor) drainAndDeletePool(ctx context.Context, s step) error {
 			return nil, nil
 		}
 		if s.To != "" && live.Count() > old.Count() {
-			return nil, errSourceGrew
+			return nil, errOldPoolGrew
 		}
 		return &write{
 			intent: journal.Intent{Action: journal.ActionDelete, Pool: s.Pool},
-			check:  func(ctx context.Context) error { return x.confirm(ctx, d, live.IsSystem()) },
+			check:  func(ctx context.Context) error { return x.checkSafeToDelete(ctx, d, live.IsSystem()) },
 			send:   func(ctx context.Context) (operation, error) { return x.azure.DeletePool(ctx, live.Pool) },
 		}, x.checkUnchanged(s.Pool, live)
 	}})
@@ -75,7 +75,7 @@ func (x *executor) drainAndDeletePool(ctx context.Context, s step) error {
 
 // checkNotRecreated tells the pool that the run set out to delete from one that someone, such as
 // Terraform, has since created with the same name and settings: none of that one's nodes was drained.
-func (x *executor) checkNotRecreated(old source) error {
+func (x *executor) checkNotRecreated(old oldPool) error {
 	nodes := x.drainer.Nodes(indexMachines(old.machines).has)
 	if !x.record().IsDeleting(old.Name) || len(nodes) == 0 || slices.ContainsFunc(nodes, drain.Marked) ||
 		x.rules.Accepts(plan.FindingPoolChanged, "", old.Name) {
@@ -85,25 +85,25 @@ func (x *executor) checkNotRecreated(old source) error {
 		old.Name, ErrPoolChanged, plan.FindingPoolChanged, old.Name)
 }
 
-// untilEmpty repeats a drain and delete for as long as the last check finds that pods have come back, or that the pool has grown.
-func (x *executor) untilEmpty(ctx context.Context, drainAndDelete func() error) error {
+// retryUntilEmpty repeats a drain and delete for as long as the last check finds that pods have come back, or that the pool has grown.
+func (x *executor) retryUntilEmpty(ctx context.Context, drainAndDelete func() error) error {
 	var retry *backoff
 	for {
 		err := drainAndDelete()
-		if _, refilled := errors.AsType[*drain.NotEmptyError](err); !refilled && !errors.Is(err, errSourceGrew) {
+		if _, refilled := errors.AsType[*drain.NotEmptyError](err); !refilled && !errors.Is(err, errOldPoolGrew) {
 			return err
 		}
 		if retry == nil {
 			retry = newBackoff(x.clock, x.timeout())
 		}
 		x.retrying("Not ready to delete", err)
-		if stop := retry.pause(ctx, 0); stop != nil {
+		if stop := retry.wait(ctx, 0); stop != nil {
 			return fmt.Errorf("%w: %w", stop, err)
 		}
 	}
 }
 
-func (x *executor) drainAndApprove(ctx context.Context, d draining, approved bool) error {
+func (x *executor) drainAndApprove(ctx context.Context, d poolDrain, approved bool) error {
 	if err := x.drain(ctx, d); err != nil || approved {
 		return err
 	}
@@ -111,9 +111,9 @@ func (x *executor) drainAndApprove(ctx context.Context, d draining, approved boo
 }
 
 // approveDelete pauses, soaks and runs --verify-cmd while the old nodes are empty but still there.
-func (x *executor) approveDelete(ctx context.Context, d draining) error {
+func (x *executor) approveDelete(ctx context.Context, d poolDrain) error {
 	earlier := x.record().Drains[d.step.Pool].Pause
-	if passed := x.passPause && earlier != nil && slices.Equal(earlier.Machines, d.machines); x.stopBeforeDelete && !passed {
+	if passed := x.skipLastPause && earlier != nil && slices.Equal(earlier.Machines, d.machines); x.stopBeforeDelete && !passed {
 		x.journal.RecordPause(d.step.Pool, journal.Pause{Machines: d.machines})
 		return ErrPaused
 	}
@@ -142,8 +142,8 @@ func (x *executor) approveDelete(ctx context.Context, d draining) error {
 	return nil
 }
 
-// confirm is the last check before a delete. It reads Kubernetes afresh and trusts no cache or record.
-func (x *executor) confirm(ctx context.Context, d draining, losesSystemPool bool) error {
+// checkSafeToDelete is the last check before a delete. It reads Kubernetes afresh and trusts no cache or record.
+func (x *executor) checkSafeToDelete(ctx context.Context, d poolDrain, losesSystemPool bool) error {
 	if losesSystemPool {
 		if err := x.requireOtherSystemPool(ctx, d.step.Pool); err != nil {
 			return err

@@ -22,8 +22,8 @@ type executor struct {
 	// verify may be nil.
 	verify           func(context.Context, Deletion) error
 	stopBeforeDelete bool
-	// passPause lets the delete go ahead that the run has already paused before.
-	passPause bool
+	// skipLastPause lets the delete go ahead that the run has already paused before.
+	skipLastPause bool
 	// deadline is zero when there is none.
 	deadline time.Time
 	// left and leftAfter are the estimated time until the end, before and after the steps under way.
@@ -32,7 +32,7 @@ type executor struct {
 	// drains is where the steps of a group ask for their drains. It is nil while a step runs alone.
 	drains chan drainRequest
 
-	// opening guards drainer, which is nil until a step calls watch.
+	// opening guards drainer, which is nil until a step calls startWatching.
 	opening sync.Mutex
 	drainer drainer
 
@@ -57,7 +57,7 @@ func (x *executor) run(ctx context.Context, previous *journal.Record) (Outcome, 
 	if err == nil {
 		err = runSteps(ctx)
 	}
-	defer x.unwatch()
+	defer x.stopWatching()
 	x.finishMeasuring()
 	if err == nil {
 		x.journal.Finish()

@@ -24,16 +24,16 @@ const (
 type freshness struct {
 	clock clock.Clock
 
-	mutex    sync.Mutex
-	lastBeat time.Time
-	outdated bool
+	mutex         sync.Mutex
+	lastHeartbeat time.Time
+	outdated      bool
 }
 
 type freshnessKey struct{}
 
 // runCheck runs a check, and returns the context for the write that relies on it.
 func runCheck(ctx context.Context, clock clock.Clock, check func(context.Context) error) (context.Context, error) {
-	f := &freshness{clock: clock, lastBeat: clock.Now()}
+	f := &freshness{clock: clock, lastHeartbeat: clock.Now()}
 	checking, stop := context.WithCancel(ctx)
 	var beating sync.WaitGroup
 	beating.Go(func() {
@@ -51,12 +51,12 @@ func runCheck(ctx context.Context, clock clock.Clock, check func(context.Context
 func (f *freshness) beat() {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	f.outdated, f.lastBeat = f.late(), f.clock.Now()
+	f.outdated, f.lastHeartbeat = f.late(), f.clock.Now()
 }
 
 // late also asks the wall clock, as the monotonic one stops while a laptop sleeps.
 func (f *freshness) late() bool {
-	return f.outdated || max(f.clock.Since(f.lastBeat), f.clock.Since(f.lastBeat.Round(0))) > longestDelay
+	return f.outdated || max(f.clock.Since(f.lastHeartbeat), f.clock.Since(f.lastHeartbeat.Round(0))) > longestDelay
 }
 
 // requireFreshCheck fails if the context is that of a write whose check is outdated.

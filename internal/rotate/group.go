@@ -11,7 +11,7 @@ import (
 
 // drainRequest is one step's wish to drain.
 type drainRequest struct {
-	draining
+	poolDrain
 	reply chan drainReply
 }
 
@@ -58,7 +58,7 @@ func (x *executor) runGroup(ctx context.Context, group []int) []error {
 }
 
 // drainJointly is how a step drains: alone, or through runGroup.
-func (x *executor) drainJointly(ctx context.Context, d draining) (drain.Result, error) {
+func (x *executor) drainJointly(ctx context.Context, d poolDrain) (drain.Result, error) {
 	if x.drains == nil {
 		return x.drainCounting(ctx, d)
 	}
@@ -72,9 +72,9 @@ func (x *executor) drainJointly(ctx context.Context, d draining) (drain.Result, 
 // the other pools go on without them, as a pool cannot wait half drained.
 func (x *executor) drainAll(ctx context.Context, requests []drainRequest) {
 	for len(requests) > 0 {
-		var drains []draining
+		var drains []poolDrain
 		for _, request := range requests {
-			drains = append(drains, request.draining)
+			drains = append(drains, request.poolDrain)
 		}
 		result, err := x.drainCounting(ctx, drains...)
 		var others []drainRequest

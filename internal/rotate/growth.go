@@ -10,23 +10,23 @@ import (
 	"github.com/aksrotate/aksrotate/internal/words"
 )
 
-// errSourceGrew keeps a pool from being deleted before its new count has carried over.
-var errSourceGrew = errors.New("the pool has gained a node")
+// errOldPoolGrew keeps a pool from being deleted before its new count has carried over.
+var errOldPoolGrew = errors.New("the pool has gained a node")
 
-// growDestination grows the new pool until some old nodes can go. It returns that batch, and the new pool.
+// growNewPool grows the new pool until some old nodes can go. It returns that batch, and the new pool.
 // If someone has grown the old pool since planning, the new one gets as many more nodes. That
 // can also happen during a scale-out, so the old pool is read again after each.
-func (x *executor) growDestination(ctx context.Context, s step, old *source) (plan.Batch, observed, error) {
+func (x *executor) growNewPool(ctx context.Context, s step, old *oldPool) (plan.Batch, observed, error) {
 	for {
 		x.journal.RecordGrowth(s.Pool, old.size)
-		to, err := x.idlePool(ctx, s.To)
+		to, err := x.readIdlePool(ctx, s.To)
 		if err == nil {
 			err = x.checkUnchanged(s.To, to)
 		}
 		if err != nil {
 			return plan.Batch{}, to, err
 		}
-		move := x.following(s, to)
+		move := x.withGrowth(s, to)
 		grown := move.Count > s.Count
 		next := move.NextBatch(len(old.machines), to.Count())
 		if to.Mixed() || to.Autoscaled() && (!s.ToAutoscales || !grown) {
@@ -48,7 +48,7 @@ func (x *executor) growDestination(ctx context.Context, s step, old *source) (pl
 			return next, to, nil
 		}
 		if err == nil {
-			*old, err = x.readSource(ctx, s)
+			*old, err = x.readOldPool(ctx, s)
 		}
 		if err != nil {
 			return plan.Batch{}, to, err
@@ -56,13 +56,13 @@ func (x *executor) growDestination(ctx context.Context, s step, old *source) (pl
 	}
 }
 
-// following returns a move for the old pool as it has grown. A pool from
+// withGrowth returns a move for the old pool as it has grown. A pool from
 // before the run keeps its planned count, which a rollback took from live state.
-func (x *executor) following(s step, to observed) plan.Step {
+func (x *executor) withGrowth(s step, to observed) plan.Step {
 	if to.Owner() != x.record().Run {
 		return s.Step
 	}
-	return s.Following(x.record().Drains[s.Pool].Machines)
+	return s.WithGrowth(x.record().Drains[s.Pool].Machines)
 }
 
 // growthPoll is how often a drain looks in its cache for new nodes in the old pool.
@@ -70,7 +70,7 @@ const growthPoll = 2 * time.Second
 
 // drainWhileGrowing drains a whole pool, and meanwhile grows the new pool whenever the old one has more nodes
 // than known. Whoever added them needs the capacity, so the drain could otherwise stall on Pending pods.
-func (x *executor) drainWhileGrowing(ctx context.Context, d draining, known int) error {
+func (x *executor) drainWhileGrowing(ctx context.Context, d poolDrain, known int) error {
 	if d.step.To == "" {
 		return x.drain(ctx, d)
 	}
@@ -85,9 +85,9 @@ func (x *executor) drainWhileGrowing(ctx context.Context, d draining, known int)
 		for sleep(growing, x.clock, growthPoll) == nil {
 			nodes := len(x.drainer.Nodes(d.From))
 			if nodes > known {
-				old, err := x.readSource(growing, move)
+				old, err := x.readOldPool(growing, move)
 				if err == nil {
-					_, _, err = x.growDestination(growing, move, &old)
+					_, _, err = x.growNewPool(growing, move, &old)
 				}
 				// The pool's delete tries again, and stops the run if that fails too.
 				if err != nil && growing.Err() == nil {

@@ -2,121 +2,53 @@ package rotate
 
 import (
 	"context"
-	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/aksrotate/aksrotate/internal/azure"
 	"github.com/aksrotate/aksrotate/internal/cluster"
-	"github.com/aksrotate/aksrotate/internal/drain"
-	"github.com/aksrotate/aksrotate/internal/journal"
 )
 
-func named(machines []cluster.Machine, names []string) []cluster.Machine {
+// machines lists a pool's VMs. A pool whose create failed early may have no scale set, which Azure answers with a 404.
+func (x *executor) machines(ctx context.Context, live observed) ([]cluster.Machine, error) {
+	if !live.exists {
+		return nil, nil
+	}
+	machines, err := x.azure.Machines(ctx, live.Name)
+	if azure.ClassOf(err) == azure.NotFound && !live.succeeded() {
+		return nil, nil
+	}
+	return machines, err
+}
+
+func machinesNamed(machines []cluster.Machine, names []string) []cluster.Machine {
 	return slices.DeleteFunc(slices.Clone(machines), func(m cluster.Machine) bool { return !slices.Contains(names, m.Name) })
 }
 
-// removeBatch drains and deletes the machines that the record names.
-func (x *executor) removeBatch(ctx context.Context, s step, old source) error {
-	names := x.record().Drains[s.Pool].Batch
-	batch := named(old.machines, names)
-	var later []string
-	if s.EmptiesPool() {
-		later = []string{s.Pool}
-	}
-	d := x.drainOf(s, indexMachines(batch).has, later...)
-	d.machines = names
-	if len(s.Nodes) > 0 {
-		d.Later = x.namedLater(s)
-	}
-	d.RemoveEmptied = func(ctx context.Context, nodes []string) error { return x.removeEmptied(ctx, d, nodes) }
-	err := x.untilEmpty(ctx, func() error {
-		if err := x.drainAndApprove(ctx, d, len(batch) == 0); err != nil {
-			return err
+// machineKey lets a machine's resource id be compared with a node's provider id.
+func machineKey(id string) string { return strings.TrimPrefix(strings.ToLower(id), "azure://") }
+
+// machineIndex finds the machine behind a node. Their names match only on Linux scale sets.
+type machineIndex map[string]string
+
+func indexMachines(machines []cluster.Machine) machineIndex {
+	index := machineIndex{}
+	for _, machine := range machines {
+		index[machineKey(machine.Name)] = machine.Name
+		if machine.ResourceID != "" {
+			index[machineKey(machine.ResourceID)] = machine.Name
 		}
-		return x.deleteMachines(ctx, d)
-	})
-	if err != nil {
-		return err
 	}
-	x.journal.FinishBatch(s.Pool)
-	return x.journal.Save(ctx)
+	return index
 }
 
-// removeEmptied deletes drained machines early, when their nodes keep pods Pending by counting for topology spread.
-func (x *executor) removeEmptied(ctx context.Context, d draining, nodes []string) error {
-	old, err := x.readSource(ctx, d.step)
-	if err != nil {
-		return err
+func (m machineIndex) machineOf(node *corev1.Node) string {
+	if name, found := m[machineKey(node.Spec.ProviderID)]; found {
+		return name
 	}
-	index := indexMachines(old.machines)
-	var names []string
-	for _, node := range x.drainer.Nodes(func(node *corev1.Node) bool { return slices.Contains(nodes, node.Name) && index.has(node) }) {
-		names = append(names, index.machineOf(node))
-	}
-	// A System pool must keep a machine, and once all are empty the pool itself goes next.
-	if len(names) == 0 || old.IsSystem() && len(names) == len(old.machines) {
-		return drain.ErrCannotRemove
-	}
-	d.From, d.machines = indexMachines(named(old.machines, names)).has, names
-	if err := x.approveDelete(ctx, d); err != nil {
-		return err
-	}
-	if err := x.deleteMachines(ctx, d); err != nil {
-		return err
-	}
-	x.journal.RecordRemoved(d.step.Pool, len(names))
-	return nil
+	return m[machineKey(node.Name)]
 }
 
-// deleteMachines goes by name and never by count, which would let Azure choose.
-func (x *executor) deleteMachines(ctx context.Context, d draining) error {
-	name := d.step.Pool
-	var machines []cluster.Machine
-	observe := func(ctx context.Context) (live observed, err error) {
-		if live, err = x.observePool(name)(ctx); err == nil {
-			machines, err = x.machines(ctx, live)
-		}
-		return live, err
-	}
-	return x.converge(ctx, goal{name, observe, func(live observed, _ bool) (*write, error) {
-		var left []string
-		for _, machine := range named(machines, d.machines) {
-			left = append(left, machine.Name)
-		}
-		if !live.exists || len(left) == 0 {
-			return nil, nil
-		}
-		return &write{
-			intent: journal.Intent{Action: journal.ActionDeleteMachines, Pool: name},
-			check: func(ctx context.Context) error {
-				if err := x.checkNodesMatch(name, machines); err != nil {
-					return err
-				}
-				return x.confirm(ctx, d, live.IsSystem() && !x.keepsReadyNode(name, d.From))
-			},
-			send: func(ctx context.Context) (operation, error) {
-				return x.azure.DeleteMachines(ctx, name, left)
-			},
-		}, x.checkUnchanged(name, live)
-	}})
-}
-
-func (x *executor) keepsReadyNode(name string, leaving drain.NodeSet) bool {
-	return slices.ContainsFunc(x.drainer.Nodes(inPools(name)), func(node *corev1.Node) bool { return !leaving(node) && cluster.NodeReady(node) })
-}
-
-// checkNodesMatch refuses to delete by name while a schedulable node of the pool matches no machine:
-// it could be the very machine that seems to have no node, and so no pods.
-func (x *executor) checkNodesMatch(name string, machines []cluster.Machine) error {
-	index := indexMachines(machines)
-	if len(x.drainer.Nodes(index.has)) >= len(machines) {
-		return nil
-	}
-	for _, node := range x.drainer.Nodes(inPools(name)) {
-		if !index.has(node) && cluster.NodeReady(node) && !node.Spec.Unschedulable {
-			return fmt.Errorf("node %s matches none of the machines that Azure lists for pool %s, so none is deleted by name; drain and cordon that node, and resume", node.Name, name)
-		}
-	}
-	return nil
-}
+func (m machineIndex) has(node *corev1.Node) bool { return m.machineOf(node) != "" }

@@ -14,7 +14,7 @@ import (
 
 // addReplacements grows a pool by one node for each that the step names.
 func (x *executor) addReplacements(ctx context.Context, s step) error {
-	if _, err := x.readSource(ctx, s); err != nil {
+	if _, err := x.readOldPool(ctx, s); err != nil {
 		return err
 	}
 	// The machines are recorded once, before the write, so a repeat adds no more and anyone else's growth carries over.
@@ -38,7 +38,7 @@ func (x *executor) addReplacements(ctx context.Context, s step) error {
 
 // removeNamed drains and deletes the machines of the nodes that the step names, and never another.
 func (x *executor) removeNamed(ctx context.Context, s step) error {
-	old, err := x.readSource(ctx, s)
+	old, err := x.readOldPool(ctx, s)
 	if err != nil {
 		return err
 	}

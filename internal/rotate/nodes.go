@@ -1,70 +1,15 @@
 package rotate
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/aksrotate/aksrotate/internal/azure"
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/drain"
 	"github.com/aksrotate/aksrotate/internal/kube"
-	"github.com/aksrotate/aksrotate/internal/plan"
-	"github.com/aksrotate/aksrotate/internal/pool"
 )
-
-// watch starts the drainer's watches on first use, so that a plain update needs none.
-func (x *executor) watch(ctx context.Context) (err error) {
-	x.opening.Lock()
-	defer x.opening.Unlock()
-	if x.drainer != nil {
-		return nil
-	}
-	x.setActivity("Starting to watch the cluster")
-	record := x.record()
-	x.drainer, err = x.kube.openDrainer(ctx, drain.Options{
-		MaxInFlight: record.Settings.MaxInFlight, MaxDown: record.Settings.MaxDown,
-		Timeout: x.timeout(), PutBackAfter: record.Settings.PutBackAfter,
-		Rules: x.rules, Promises: record.Promises, StartedAt: record.StartedAt, FromFormat1: record.FromFormat1,
-		DowntimeFrom: cmp.Or(record.Totals.MeasuredUntil, record.UpdatedAt), WereDown: record.Totals.StillDown,
-		CordonOnly: record.Plan.CordonOnly, ScalingUp: x.scalingUp, Progress: x.reportDrain,
-	})
-	return err
-}
-
-// scalingUp reports whether an autoscaled pool has more machines than Ready nodes. If Azure does not answer, it may have.
-func (x *executor) scalingUp(ctx context.Context) bool {
-	_, pools, err := x.reads.Cluster(ctx)
-	return err != nil || slices.ContainsFunc(pools, func(p pool.Pool) bool {
-		ready := x.drainer.Nodes(func(node *corev1.Node) bool { return cluster.PoolOf(node) == p.Name && cluster.NodeReady(node) })
-		return p.Autoscaled() && p.Count() > len(ready)
-	})
-}
-
-// unwatch may be called only while no other step is under way.
-func (x *executor) unwatch() {
-	if x.drainer != nil {
-		x.drainer.Close()
-		x.drainer = nil
-	}
-}
-
-func (x *executor) setActivity(activity string) {
-	x.mutex.Lock()
-	defer x.mutex.Unlock()
-	x.activity = activity
-}
-
-func (x *executor) reportDrain(p drain.Progress) {
-	x.mutex.Lock()
-	defer x.mutex.Unlock()
-	x.reporter(Event{Type: Progress, Message: x.activity, Done: p.Done, Total: p.Total, Waiting: p.Waiting})
-}
 
 // listNodes asks the API server, and waits out an outage but not a refusal.
 func (x *executor) listNodes(ctx context.Context) ([]corev1.Node, error) {
@@ -74,33 +19,10 @@ func (x *executor) listNodes(ctx context.Context) ([]corev1.Node, error) {
 		if err == nil || retrier.GiveUp(err, x.clock.Now()) {
 			return nodes, err
 		}
-		if err := x.pause(ctx, retry, err); err != nil {
+		if err := x.waitToRetry(ctx, retry, err); err != nil {
 			return nil, err
 		}
 	}
-}
-
-// machines lists a pool's VMs. A pool whose create failed early may have no scale set, which Azure answers with a 404.
-func (x *executor) machines(ctx context.Context, live observed) ([]cluster.Machine, error) {
-	if !live.exists {
-		return nil, nil
-	}
-	machines, err := x.azure.Machines(ctx, live.Name)
-	if azure.ClassOf(err) == azure.NotFound && !live.succeeded() {
-		return nil, nil
-	}
-	return machines, err
-}
-
-func (x *executor) awaitWorkloads(ctx context.Context, ready drain.Baseline) error {
-	if err := x.watch(ctx); err != nil {
-		return err
-	}
-	x.setActivity("Waiting for the workloads")
-	if err := x.drainer.AwaitWorkloads(ctx, ready); err != nil {
-		return fmt.Errorf("wait for the workloads: %w", err)
-	}
-	return nil
 }
 
 func inPools(names ...string) drain.NodeSet {
@@ -109,72 +31,13 @@ func inPools(names ...string) drain.NodeSet {
 
 func everyNode(*corev1.Node) bool { return true }
 
-// machineKey lets a machine's resource id be compared with a node's provider id.
-func machineKey(id string) string { return strings.TrimPrefix(strings.ToLower(id), "azure://") }
-
-// machineIndex finds the machine behind a node. Their names match only on Linux scale sets.
-type machineIndex map[string]string
-
-func indexMachines(machines []cluster.Machine) machineIndex {
-	index := machineIndex{}
-	for _, machine := range machines {
-		index[machineKey(machine.Name)] = machine.Name
-		if machine.ResourceID != "" {
-			index[machineKey(machine.ResourceID)] = machine.Name
-		}
-	}
-	return index
-}
-
-func (m machineIndex) machineOf(node *corev1.Node) string {
-	if name, found := m[machineKey(node.Spec.ProviderID)]; found {
-		return name
-	}
-	return m[machineKey(node.Name)]
-}
-
-func (m machineIndex) has(node *corev1.Node) bool { return m.machineOf(node) != "" }
-
-// awaitNodes trusts Kubernetes alone: ARM can report success with no node there.
-func (x *executor) awaitNodes(ctx context.Context, p pool.Pool, count int) error {
-	return x.awaitArrival(ctx, p, drain.Arrival{Nodes: inPools(p.Name), Count: count})
-}
-
-func (x *executor) awaitArrival(ctx context.Context, p pool.Pool, arrival drain.Arrival) error {
-	if x.rules.Accepts(plan.FindingMissingNodes, "", p.Name) {
-		arrival.Count = min(arrival.Count, 1)
-	}
-	if arrival.Count <= 0 {
-		return nil
-	}
-	if err := x.watch(ctx); err != nil {
-		return err
-	}
-	var replaced []string
-	for _, s := range x.record().Plan.Steps {
-		if s.To == p.Name {
-			replaced = append(replaced, s.Pool)
-		}
-	}
-	arrival.Replaces = inPools(replaced...)
-	x.setActivity("Waiting for Ready nodes in pool " + p.Name)
-	err := x.drainer.AwaitNodes(ctx, arrival)
-	if stalled, is := errors.AsType[*drain.StalledError](err); is && arrival.Count > 1 {
-		stalled.Waiting = append(stalled.Waiting, fmt.Sprintf("to go on with the nodes that are usable: --allow %s=%s", plan.FindingMissingNodes, p.Name))
-	}
-	if err != nil {
-		return fmt.Errorf("wait for the nodes of pool %s: %w", p.Name, err)
-	}
-	return nil
-}
-
 // release uncordons and untaints the nodes of machines that exist. The Node of a
 // deleted machine looks Ready for a while, and must not get pods.
 func (x *executor) release(ctx context.Context, s step) error {
-	if skip, err := x.skipsBusy(ctx, s.Pool); skip || err != nil {
+	if skip, err := x.awaitOrSkipBusyPool(ctx, s.Pool); skip || err != nil {
 		return err
 	}
-	live, err := x.idlePool(ctx, s.Pool)
+	live, err := x.readIdlePool(ctx, s.Pool)
 	if err != nil || !live.exists || live.IsAvailabilitySet() {
 		return err
 	}
@@ -182,7 +45,7 @@ func (x *executor) release(ctx context.Context, s step) error {
 	if err != nil {
 		return err
 	}
-	if err := x.watch(ctx); err != nil {
+	if err := x.startWatching(ctx); err != nil {
 		return err
 	}
 	return x.drainer.Release(ctx, indexMachines(machines).has)

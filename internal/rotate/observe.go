@@ -54,20 +54,20 @@ func (r poolReader) awaitIdle(ctx context.Context, observe observer, limit time.
 			return live, err
 		}
 		r.progress("Waiting for Azure: %s is %s", live.resource, live.state)
-		if err := retry.pause(ctx, 0); err != nil {
+		if err := retry.wait(ctx, 0); err != nil {
 			return live, fmt.Errorf("%s is still %s: %w", live.resource, live.state, err)
 		}
 	}
 }
 
-// idle reads a pool once no operation is running on it. The timeout bounds only other people's operations.
-func (x *executor) idle(ctx context.Context, name string, observe observer) (observed, error) {
+// readWhenIdle reads a pool once no operation is running on it. The timeout bounds only other people's operations.
+func (x *executor) readWhenIdle(ctx context.Context, name string, observe observer) (observed, error) {
 	if x.record().Intent(name) != nil {
 		return x.awaitIdle(ctx, observe, 0)
 	}
 	return x.awaitIdle(ctx, observe, x.timeout())
 }
 
-func (x *executor) idlePool(ctx context.Context, name string) (observed, error) {
-	return x.idle(ctx, name, x.observePool(name))
+func (x *executor) readIdlePool(ctx context.Context, name string) (observed, error) {
+	return x.readWhenIdle(ctx, name, x.observePool(name))
 }

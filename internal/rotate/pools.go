@@ -66,8 +66,8 @@ func (x *executor) update(ctx context.Context, s step) error {
 	return x.awaitNodes(ctx, x.record().Seen[s.Pool], s.Count)
 }
 
-// settle also asks for a version alias such as 1.34, which Azure may show as the full version.
-func (x *executor) settle(ctx context.Context, s step) error {
+// applyFinalSettings also asks for a version alias such as 1.34, which Azure may show as the full version.
+func (x *executor) applyFinalSettings(ctx context.Context, s step) error {
 	return x.edit(ctx, s.Pool, s.Edits, pool.Version)
 }
 

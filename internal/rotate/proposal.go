@@ -39,8 +39,8 @@ type Proposal struct {
 	reviewed workload.Promises
 	// fromFormat1 marks a saved plan of the first release.
 	fromFormat1 bool
-	// passPause is set by the resume command. Repeating the first command pauses where it paused before.
-	passPause bool
+	// skipLastPause is set by the resume command. Repeating the first command pauses where it paused before.
+	skipLastPause bool
 }
 
 // Nodes counts the cluster's nodes when the proposal was made.

@@ -185,7 +185,10 @@ func (r *Proposer) resumption(last *journal.Record, snapshot *cluster.Snapshot) 
 	if last.FromFormat1 {
 		proposal.Settings = proposal.Settings.WithoutSurge()
 	}
-	r.estimateRest(proposal)
+	// No deadline holds back an abandon.
+	if !last.Is(plan.Abandon) {
+		r.estimateRest(proposal)
+	}
 	return proposal
 }
 
@@ -208,6 +211,6 @@ func (r *Proposer) ProposeResume(ctx context.Context) (*Proposal, error) {
 		return &Proposal{Plan: &plan.Plan{Notes: []string{"No run is unfinished."}}}, nil
 	}
 	proposal := r.resumption(last, snapshot)
-	proposal.passPause = true
+	proposal.skipLastPause = true
 	return proposal, nil
 }

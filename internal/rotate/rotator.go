@@ -1,8 +1,9 @@
 // Package rotate proposes runs and carries them out, for every command that writes.
 //
 // A [Proposer] reads, and returns a [Proposal]. An executor takes that proposal's steps
-// one by one (steps.go), and makes every Azure write through converge. Each step reads live
-// state and does only what is still missing, so the journal says where to look and never what is true.
+// (steps.go), and makes every Azure write through converge, which works like a controller's
+// reconcile loop. Each step reads live state and does only what is still missing, so it can be
+// repeated after a kill. The journal records progress, and is never trusted over live state.
 package rotate
 
 import (
@@ -123,7 +124,7 @@ func (r *Rotator) newExecutor(ctx context.Context, proposal *Proposal) (*executo
 	x := &executor{
 		poolReader: r.poolReader, azure: azureClient{r.config.Azure}, kube: r.connection,
 		journal: journal.Open(r.connection, r.clock, record, r.config.Identity, chosen),
-		rules:   rules, stopBeforeDelete: r.config.StopBeforeDelete, passPause: proposal.passPause,
+		rules:   rules, stopBeforeDelete: r.config.StopBeforeDelete, skipLastPause: proposal.skipLastPause,
 	}
 	x.deadline = chosen.Deadline.From(r.started)
 	if chosen.Verifies {

@@ -14,7 +14,7 @@ func (x *executor) scaleIn(ctx context.Context, s step) error {
 		return x.removeNamed(ctx, s)
 	}
 	for {
-		old, err := x.readSource(ctx, s)
+		old, err := x.readOldPool(ctx, s)
 		if err != nil {
 			return err
 		}

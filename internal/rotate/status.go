@@ -81,15 +81,15 @@ func poolLeftovers(record *journal.Record, pools []pool.Pool) []Leftover {
 	for _, live := range pools {
 		if live.Owner() != "" {
 			found = append(found, Leftover{"pool", live.Name, fmt.Sprintf("created by run %s; %s, count %d", live.Owner(), live.State(), live.Count())})
-		} else if record.Unfinished() && !live.Autoscaled() && frozeIt(record, live.Name) {
+		} else if record.Unfinished() && !live.Autoscaled() && turnedAutoscalerOff(record, live.Name) {
 			found = append(found, Leftover{"pool", live.Name, "its autoscaler is turned off"})
 		}
 	}
 	return found
 }
 
-// frozeIt reports whether a pool had its autoscaler on before the run, or is to get it back from a rollback.
-func frozeIt(record *journal.Record, name string) bool {
+// turnedAutoscalerOff reports whether a pool had its autoscaler on before the run, or is to get it back from a rollback.
+func turnedAutoscalerOff(record *journal.Record, name string) bool {
 	if target, _ := record.Plan.Target(name); target.Action == plan.ActionRestore && target.After.Autoscaled() {
 		return true
 	}

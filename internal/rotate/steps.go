@@ -18,7 +18,7 @@ var stepExecutors = map[plan.Kind]func(*executor, context.Context, step) error{
 	plan.Update:         (*executor).update,
 	plan.Freeze:         (*executor).update,
 	plan.Roll:           (*executor).update,
-	plan.Settle:         (*executor).settle,
+	plan.Settle:         (*executor).applyFinalSettings,
 	plan.Move:           (*executor).move,
 	plan.MoveSystemPods: (*executor).moveSystemPods,
 	plan.ScaleIn:        (*executor).scaleIn,

@@ -343,7 +343,7 @@ func TestResumeGoesOnToTheNextPause(t *testing.T) {
 			err      string
 		}{{false, 2, "paused"}, {false, 2, "paused"}, {true, 1, "paused"}, {false, 1, "paused"}, {true, 0, ""}} {
 			x := f.resume(f.saved)
-			x.stopBeforeDelete, x.passPause = true, c.resumes
+			x.stopBeforeDelete, x.skipLastPause = true, c.resumes
 			_, err := x.run(t.Context(), nil)
 			requireError(t, err, c.err)
 			if got := len(f.Nodes(inPools("apps"))); got != c.machines {

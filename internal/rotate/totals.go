@@ -19,7 +19,7 @@ type meter interface {
 const downtimeSaveInterval = 5 * time.Second
 
 // drainCounting drains some pools as one, and adds what happens to the run's totals.
-func (x *executor) drainCounting(ctx context.Context, drains ...draining) (drain.Result, error) {
+func (x *executor) drainCounting(ctx context.Context, drains ...poolDrain) (drain.Result, error) {
 	var pools []string
 	var specs []drain.Spec
 	for _, d := range drains {

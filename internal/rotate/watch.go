@@ -1,0 +1,108 @@
+package rotate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/drain"
+	"github.com/aksrotate/aksrotate/internal/plan"
+	"github.com/aksrotate/aksrotate/internal/pool"
+)
+
+// startWatching starts the drainer's watches on first use, so that a plain update needs none.
+func (x *executor) startWatching(ctx context.Context) (err error) {
+	x.opening.Lock()
+	defer x.opening.Unlock()
+	if x.drainer != nil {
+		return nil
+	}
+	x.setActivity("Starting to watch the cluster")
+	record := x.record()
+	x.drainer, err = x.kube.openDrainer(ctx, drain.Options{
+		MaxInFlight: record.Settings.MaxInFlight, MaxDown: record.Settings.MaxDown,
+		Timeout: x.timeout(), PutBackAfter: record.Settings.PutBackAfter,
+		Rules: x.rules, Promises: record.Promises, StartedAt: record.StartedAt, FromFormat1: record.FromFormat1,
+		DowntimeFrom: cmp.Or(record.Totals.MeasuredUntil, record.UpdatedAt), WereDown: record.Totals.StillDown,
+		CordonOnly: record.Plan.CordonOnly, ScalingUp: x.scalingUp, Progress: x.reportDrain,
+	})
+	return err
+}
+
+// scalingUp reports whether an autoscaled pool has more machines than Ready nodes. If Azure does not answer, it may have.
+func (x *executor) scalingUp(ctx context.Context) bool {
+	_, pools, err := x.reads.Cluster(ctx)
+	return err != nil || slices.ContainsFunc(pools, func(p pool.Pool) bool {
+		ready := x.drainer.Nodes(func(node *corev1.Node) bool { return cluster.PoolOf(node) == p.Name && cluster.NodeReady(node) })
+		return p.Autoscaled() && p.Count() > len(ready)
+	})
+}
+
+// stopWatching may be called only while no other step is under way.
+func (x *executor) stopWatching() {
+	if x.drainer != nil {
+		x.drainer.Close()
+		x.drainer = nil
+	}
+}
+
+func (x *executor) setActivity(activity string) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	x.activity = activity
+}
+
+func (x *executor) reportDrain(p drain.Progress) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	x.reporter(Event{Type: Progress, Message: x.activity, Done: p.Done, Total: p.Total, Waiting: p.Waiting})
+}
+
+// awaitNodes trusts Kubernetes alone: ARM can report success with no node there.
+func (x *executor) awaitNodes(ctx context.Context, p pool.Pool, count int) error {
+	return x.awaitArrival(ctx, p, drain.Arrival{Nodes: inPools(p.Name), Count: count})
+}
+
+func (x *executor) awaitArrival(ctx context.Context, p pool.Pool, arrival drain.Arrival) error {
+	if x.rules.Accepts(plan.FindingMissingNodes, "", p.Name) {
+		arrival.Count = min(arrival.Count, 1)
+	}
+	if arrival.Count <= 0 {
+		return nil
+	}
+	if err := x.startWatching(ctx); err != nil {
+		return err
+	}
+	var replaced []string
+	for _, s := range x.record().Plan.Steps {
+		if s.To == p.Name {
+			replaced = append(replaced, s.Pool)
+		}
+	}
+	arrival.Replaces = inPools(replaced...)
+	x.setActivity("Waiting for Ready nodes in pool " + p.Name)
+	err := x.drainer.AwaitNodes(ctx, arrival)
+	if stalled, is := errors.AsType[*drain.StalledError](err); is && arrival.Count > 1 {
+		stalled.Waiting = append(stalled.Waiting, fmt.Sprintf("to go on with the nodes that are usable: --allow %s=%s", plan.FindingMissingNodes, p.Name))
+	}
+	if err != nil {
+		return fmt.Errorf("wait for the nodes of pool %s: %w", p.Name, err)
+	}
+	return nil
+}
+
+func (x *executor) awaitWorkloads(ctx context.Context, ready drain.Baseline) error {
+	if err := x.startWatching(ctx); err != nil {
+		return err
+	}
+	x.setActivity("Waiting for the workloads")
+	if err := x.drainer.AwaitWorkloads(ctx, ready); err != nil {
+		return fmt.Errorf("wait for the workloads: %w", err)
+	}
+	return nil
+}
