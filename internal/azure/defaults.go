@@ -52,7 +52,7 @@ func readAzFile(dir, name string, parse func([]byte) error) error {
 		return nil
 	}
 	path := filepath.Join(dir, name)
-	data, err := os.ReadFile(path) //nolint:gosec // The user's own settings.
+	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -126,3 +126,17 @@ func TestGuardComesBeforeEveryWrite(t *testing.T) {
 	_, err := oldClient.Kubeconfig(ctx, false)
 	must(t, err)
 }
+
+func TestWindowsPoolOnASizeThatIsOnlyGeneration2(t *testing.T) {
+	for _, needsNoHeader := range []bool{false, true} {
+		s, c := simulate(t, arm.Options{
+			Pools:     []arm.Pool{arm.SystemPool("default", smallSize, 1), arm.UserPool("win", smallSize, 1).Windows()},
+			Behaviour: arm.Behaviour{Gen2OnlySizeNeedsNoHeader: needsNoHeader},
+		})
+		ctx, done := t.Context(), finish(t.Context())
+		resized := livePool(t, c, "win").With(pool.Edit{Path: pool.VMSize, Value: "Standard_D4ds_v6"})
+		same(t, done(c.CreatePool(ctx, cloneAs(resized, "plain"))) == nil, needsNoHeader)
+		must(t, done(c.CreatePool(ctx, cloneAs(resized.WithGen2Header(), "asked"))))
+		same(t, []any{lastWrite(s).Header.Get(pool.Gen2Header), livePool(t, c, "asked").Gen2Image()}, []any{"true", true})
+	}
+}

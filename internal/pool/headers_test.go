@@ -44,3 +44,15 @@ func TestCloneKeepsTheGenerationOfAWindowsPool(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParseHeaders(f *testing.F) {
+	f.Add("UseWindowsGen2VM=true, A=b=c,a=d")
+	f.Fuzz(func(t *testing.T, text string) {
+		headers, _ := ParseHeaders(text)
+		for name, value := range headers {
+			if strings.ContainsAny(name+value, "\r\n\x00") || strings.EqualFold(name, "Authorization") {
+				t.Errorf("%q gives the header %q: %q", text, name, value)
+			}
+		}
+	})
+}

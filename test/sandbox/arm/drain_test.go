@@ -30,7 +30,7 @@ func pin(k *sandbox.Kube, namespace, pool string) corev1.Pod {
 	return k.Pods(namespace, pool)[0]
 }
 
-func TestRollHonoursBudgets(t *testing.T) {
+func TestRollRespectsPDBs(t *testing.T) {
 	a, k := startOnKubernetes(t, arm.UserPool("blue", d4, 2).With(`{"upgradeSettings":{"maxSurge":"100%"}}`))
 	k.Deploy(workloads.Deployment("shop", "web", 3, workloads.NodeSelector("agentpool", "blue")), workloads.MaxUnavailable("shop", "web", "1"), workloads.DaemonSet("shop", "logs"))
 	report := k.Observe()
@@ -41,7 +41,7 @@ func TestRollHonoursBudgets(t *testing.T) {
 	equal(t, "broken PDBs", len(report().BrokenPDBs()), 0)
 }
 
-func TestWhatAShutBudgetStops(t *testing.T) {
+func TestWhatAPDBThatAllowsNoEvictionStops(t *testing.T) {
 	a, k := startOnKubernetes(t, arm.UserPool("blue", d4, 1), arm.UserPool("green", d4, 1), arm.UserPool("big", d4, 1), arm.UserPool("vms", d4, 1).VirtualMachines())
 	a.Configure(func(b *arm.Behaviour) { b.DrainTimeout, b.DeleteDrains = 300*time.Millisecond, true })
 	const noMachines = `{"virtualMachinesProfile":{"scale":{"manual":[{"size":"Standard_D4s_v3","count":0}]}}}`

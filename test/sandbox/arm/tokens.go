@@ -16,7 +16,7 @@ const (
 	TenantID       = "22222222-2222-2222-2222-222222222222"
 	ClientID       = "33333333-3333-3333-3333-333333333333"
 	ObjectID       = "44444444-4444-4444-4444-444444444444"
-	ClientSecret   = "sandbox-client-secret"   //nolint:gosec // Opens only the simulator.
+	ClientSecret   = "sandbox-client-secret"
 	IdentityHeader = "sandbox-identity-header" // the value for IDENTITY_HEADER
 
 	// KubernetesAudience is the application for which an Entra cluster's tokens are issued.
