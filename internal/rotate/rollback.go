@@ -53,6 +53,9 @@ func (r *Proposer) ProposeRollback(ctx context.Context) (*Proposal, error) {
 	if err != nil {
 		return nil, RequestError{err}
 	}
+	if steps.Empty() && !last.Unfinished() {
+		r.ended = last
+	}
 	r.noteDetached(ctx, steps)
 	return r.checked(ctx, snapshot, steps, last, chosen)
 }

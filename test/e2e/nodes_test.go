@@ -62,10 +62,19 @@ func TestAStoppedReplacementOfNodesRollsBack(t *testing.T) {
 	before := w.nodesOf("apps")
 	w.run(stopped, command()+" --stop-before-delete")
 	w.run(ok, rollback)
+	undone := w.record().Run
 	requireEqual(t, "nodes", before, w.nodesOf("apps"))
 	w.requireRestored()
 
+	// A finished replacement leaves a rollback nothing to undo but the lock.
 	k := w.newKiller()
+	k.aim(func(when moment) bool {
+		return when == afterRecording && w.record().Run != undone && w.record().Phase == "done"
+	})
+	requireEqual(t, "survived", false, k.survives("rotate --yes --pool apps --nodes "+before[0]))
+	w.run(ok, rollback)
+	w.requireRestored()
+
 	for nth := 1; soaking(); nth++ {
 		points := 0
 		k.aim(func(when moment) bool {
