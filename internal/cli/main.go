@@ -107,15 +107,16 @@ func init() { cobra.EnableCommandSorting = false }
 func (a *app) newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "aksrotate",
-		Short: "Change AKS node pools without an outage",
-		Long: `aksrotate changes Azure Kubernetes Service node pools. It shows what would be
-updated in place and what needs a new pool, finds what would go wrong, moves
-workloads without an outage, and carries on after being killed at any point.
+		Short: "Change AKS node pools safely",
+		Long: `aksrotate changes Azure Kubernetes Service node pools. It shows what is due and
+what a change would do, finds what would go wrong, takes nothing down that its
+plan did not name, and carries on after being killed at any point.
 
 Exit codes: 0 done or nothing to do; 1 error, nothing changed; 2 changes pending
 (with --detailed-exitcode); 3 blocked by a finding, nothing changed; 4 stopped
 part-way, resumable.`,
-		Example: `  aksrotate plan -g shop-rg --cluster-name shop --pool default \
+		Example: `  aksrotate list -g shop-rg --cluster-name shop
+  aksrotate plan -g shop-rg --cluster-name shop --pool default \
       --vm-size Standard_D8s_v5`,
 		Version:       version(),
 		SilenceErrors: true,
