@@ -103,7 +103,7 @@ func (x *Index) needsSurge(pod *corev1.Pod) bool {
 // whyNoSurge explains why a Ready pod of a Deployment cannot be detached, or is empty.
 func (x *Index) whyNoSurge(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod) bool) string {
 	w := x.Of(pod)
-	if why := cmp.Or(x.whyNoExtraPod(pod, rules), x.whyNoSurgeUnderPDB(pod, rules), rules.whyDetachRefused(w.Key)); why != "" {
+	if why := cmp.Or(x.whyNoExtraPod(pod, rules), x.whyNoSurgeUnderPDB(pod, rules)); why != "" {
 		return why
 	}
 	set := x.ReplicaSetOf(pod)
@@ -120,7 +120,8 @@ func (x *Index) whyNoSurge(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod) 
 	case !fits(pod):
 		return "an extra pod does not fit"
 	default:
-		return ""
+		// This comes last, so that no one is sent for a right that would not help.
+		return rules.whyDetachRefused(w.Key)
 	}
 }
 
