@@ -147,11 +147,25 @@ func (surge) follow(p *pass, state *podState) {
 		if !s.isReplaced(state) {
 			s.result.notReplaced = append(s.result.notReplaced, w.key)
 		}
-	case len(s.expect.pendingDisruptions) >= maxPendingDisruptions && disruptedPDB(s.view, pod) != nil:
+	case disruptedPDB(s.view, pod) != nil && s.isPDBBusy(w):
 		s.wait("Kubernetes is still updating PDBs", "")
 	case p.mayRequest():
 		evict{}.start(p, state)
 	}
+}
+
+// isPDBBusy reports whether the eviction of a detached pod is better sent a moment later.
+func (s *drainStatus) isPDBBusy(w *workloadState) bool {
+	// Evictions that update one PDB at once conflict, and the API server then sleeps for half a second before it tries again.
+	if slices.ContainsFunc(w.leaving, func(pod *corev1.Pod) bool {
+		a := s.expect.attempts[pod.UID]
+		return s.isEvicting(pod) && !a.succeeded() && a.failure == nil
+	}) {
+		return true
+	}
+	// Only pods that return under their old name suffer when the disruption controller falls behind.
+	return len(s.expect.pendingDisruptions) >= maxPendingDisruptions &&
+		slices.ContainsFunc(s.workloads, func(other *workloadState) bool { return !other.live.Stateless && len(other.leaving) > 0 })
 }
 
 // isReplaced reports whether the workload has its target of Available pods without this one.

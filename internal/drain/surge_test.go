@@ -67,6 +67,7 @@ func TestWhatASurgeDoesNext(t *testing.T) {
 		"only an Available pod is detached":   {1, "o", func(s *scene) { s.readyJustNow(0) }, ""},
 		"the PDB has yet to count it":         {2, "don", func(s *scene) { s.pdb("web", 2, 0) }, ""},
 		"the PDB has counted it":              {2, "don", func(s *scene) { s.pdb("web", 2, 1) }, "evict web-0"},
+		"one eviction at a time for a PDB":    {8, "ddoooooonn", func(s *scene) { s.pdb("web", 7, 3) }, "evict web-0"},
 		"one more pod would not open the PDB": {4, "oonN", func(s *scene) { s.pdb("web", 4, 0).Status.CurrentHealthy = 3 }, ""},
 		"as many as the quota admits":         {8, "oooooooo", func(s *scene) { s.podQuota(9, 8) }, "detach web-0"},
 		"no room, so an eviction":             {4, "oooo", noRoom, "evict web-0"},
