@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -153,9 +155,26 @@ func TestOnlyOneLastReplicaGoesDownAndItIsPutBack(t *testing.T) {
 	}
 	w.serve(objects...)
 
-	ran := w.run(stopped, rotateWork+" --put-back-after 1s").json()
+	// The run is killed in the middle of the put-back, with the new nodes closed and the old ones open.
+	var evictions atomic.Int32
+	w.Proxy.Before(func(request controlplane.Request) controlplane.Fault {
+		if request.IsEviction() && strings.HasPrefix(request.Name, "db") && evictions.Add(1) > 1 {
+			return controlplane.Fault{Status: http.StatusServiceUnavailable}
+		}
+		return controlplane.Fault{}
+	})
+	run := w.prepare(rotateWork + " --put-back-after 1s").start()
+	w.Eventually("the replacement's eviction is sent", func() bool { return evictions.Load() > 1 })
+	w.must(run.command.Process.Kill())
+	run.wait()
+	w.Proxy.Before(func(controlplane.Request) controlplane.Fault { return controlplane.Fault{} })
+	status := w.prepare("status").start()
+	status.wait()
+	requireContains(t, status.stdout.String(), "Down:", "shop/db0", kubelet.PullError)
 
-	requireContains(t, ran.Error.Message, "StatefulSet/shop/db0", "went back to the old ones", kubelet.PullError)
+	ran := w.run(stopped, "resume --yes -o json").json()
+
+	requireContains(t, ran.Error.Message, "StatefulSet/shop/db0", "went back to the old ones")
 	report := w.report()
 	requireEqual(t, "outages", []string{"shop/db0"}, report.Outages())
 	requireEqual(t, "Available", 1, report.Workloads["shop/db0"].Available)
