@@ -11,6 +11,7 @@ linters:
     - depguard # the import order
     - errcheck # dropped errors
     - errorlint # comparisons that wrapping would break
+    - exhaustive # switches and marked tables that miss a kind
     - gocritic # likely mistakes
     - govet # likely mistakes
     - ineffassign # values that are never read
@@ -27,6 +28,10 @@ linters:
       # wire.go reads and closes every reply before anything else sees it.
       - {path: internal/azure/(operation|request)\.go, linters: [bodyclose]}
   settings:
+    exhaustive:
+      check: [switch, map]
+      explicit-exhaustive-map: true
+      default-signifies-exhaustive: true
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -35,141 +40,114 @@ linters:
       checks: [all, -ST1005, -QF1008]
     depguard:
       rules:
+        test:
+          files: ['**/test/**']
+          deny:
+            - {pkg: github.com/aksrotate/aksrotate/internal, desc: the sandbox and the end-to-end tests judge the product from outside}
         product:
           files: ['**/internal/**', '**/cmd/aksrotate/**', '!$test']
           deny:
             - {pkg: github.com/aksrotate/aksrotate/test, desc: the sandbox is never linked into the product}
-        witnesses:
-          files: ['**/test/**']
-          deny:
-            - {pkg: github.com/aksrotate/aksrotate/internal, desc: the sandbox and the end-to-end tests judge the product from outside}
-        render:
-          files: ['**/internal/render/**', '!$test']
-          deny:
-            - {pkg: github.com/aksrotate/aksrotate/internal/cli, desc: &order 'see the import order in docs/architecture.md'}
-        rotate:
-          files: ['**/internal/rotate/**', '!$test']
-          deny:
-            - {pkg: github.com/aksrotate/aksrotate/internal/cli, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/render, desc: *order}
-        journal:
-          files: ['**/internal/journal/**', '!$test']
-          deny:
-            - {pkg: github.com/aksrotate/aksrotate/internal/cli, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/render, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/rotate, desc: *order}
-        preflight:
-          files: ['**/internal/preflight/**', '!$test']
-          deny:
-            - {pkg: github.com/aksrotate/aksrotate/internal/cli, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/render, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/rotate, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/journal, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/azure, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/kube, desc: *order}
-        plan:
-          files: ['**/internal/plan/**', '!$test']
-          deny:
-            - {pkg: github.com/aksrotate/aksrotate/internal/cli, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/render, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/rotate, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/journal, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/preflight, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/azure, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/kube, desc: *order}
-        terraform:
-          files: ['**/internal/terraform/**', '!$test']
-          deny:
-            - {pkg: github.com/aksrotate/aksrotate/internal/cli, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/render, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/rotate, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/journal, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/preflight, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/plan, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/azure, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/kube, desc: *order}
-        drain:
-          files: ['**/internal/drain/**', '!$test']
-          deny:
-            - {pkg: github.com/aksrotate/aksrotate/internal/cli, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/render, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/rotate, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/journal, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/preflight, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/plan, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/terraform, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/azure, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/pool, desc: *order}
-        azure:
-          files: ['**/internal/azure/**', '!$test']
-          deny:
-            - {pkg: github.com/aksrotate/aksrotate/internal/cli, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/render, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/rotate, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/journal, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/preflight, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/plan, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/terraform, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/drain, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/kube, desc: *order}
-        kube:
-          files: ['**/internal/kube/**', '!$test']
-          deny:
-            - {pkg: github.com/aksrotate/aksrotate/internal/cli, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/render, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/rotate, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/journal, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/preflight, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/plan, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/terraform, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/drain, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/azure, desc: *order}
-        workload:
-          files: ['**/internal/workload/**', '!$test']
-          deny:
-            - {pkg: github.com/aksrotate/aksrotate/internal/cli, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/render, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/rotate, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/journal, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/preflight, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/plan, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/terraform, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/drain, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/azure, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/kube, desc: *order}
+        # Of this module, each package may import only what it lists. cli may import any.
+        leaves:
+          files: ['**/internal/pool/**', '**/internal/bearer/**', '**/internal/delay/**', '**/internal/words/**', '!$test']
+          deny: &unlisted
+            - {pkg: github.com/aksrotate/aksrotate/internal, desc: see the import order in docs/architecture.md}
+        yamlfile:
+          files: ['**/internal/yamlfile/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [&words github.com/aksrotate/aksrotate/internal/words$]
+        poolspec:
+          files: ['**/internal/poolspec/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [&pool github.com/aksrotate/aksrotate/internal/pool$, &yamlfile github.com/aksrotate/aksrotate/internal/yamlfile$]
         cluster:
           files: ['**/internal/cluster/**', '!$test']
-          deny:
-            - {pkg: github.com/aksrotate/aksrotate/internal/cli, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/render, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/rotate, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/journal, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/preflight, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/plan, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/terraform, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/drain, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/azure, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/kube, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/workload, desc: *order}
-        pool:
-          files: ['**/internal/pool/**', '!$test']
-          deny:
-            - {pkg: github.com/aksrotate/aksrotate/internal/cli, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/render, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/rotate, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/journal, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/preflight, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/plan, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/terraform, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/drain, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/azure, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/kube, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/workload, desc: *order}
-            - {pkg: github.com/aksrotate/aksrotate/internal/cluster, desc: *order}
-        leaves:
-          files: ['**/internal/bearer/**', '**/internal/delay/**', '**/internal/order/**', '**/internal/words/**']
-          deny:
-            - {pkg: github.com/aksrotate/aksrotate/internal, desc: *order}
+          list-mode: lax
+          deny: *unlisted
+          allow: [*pool]
+        lifecycle:
+          files: ['**/internal/lifecycle/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [&cluster github.com/aksrotate/aksrotate/internal/cluster$, *pool]
+        workload:
+          files: ['**/internal/workload/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [*cluster]
+        scheduling:
+          files: ['**/internal/scheduling/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [*cluster, &lifecycle github.com/aksrotate/aksrotate/internal/lifecycle$, *pool]
+        settings:
+          files: ['**/internal/settings/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [&workload github.com/aksrotate/aksrotate/internal/workload$]
+        kube:
+          files: ['**/internal/kube/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [&bearer github.com/aksrotate/aksrotate/internal/bearer$, *cluster, *workload]
+        azure:
+          files: ['**/internal/azure/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [*bearer, *cluster, &delay github.com/aksrotate/aksrotate/internal/delay$, *lifecycle, *pool, *words]
+        drain:
+          files: ['**/internal/drain/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [*cluster, *delay, &kube github.com/aksrotate/aksrotate/internal/kube$, &scheduling github.com/aksrotate/aksrotate/internal/scheduling$, *workload]
+        terraform:
+          files: ['**/internal/terraform/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [*cluster, *pool, &poolspec github.com/aksrotate/aksrotate/internal/poolspec$, *words]
+        plan:
+          files: ['**/internal/plan/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [*cluster, *lifecycle, *pool, *scheduling, &terraform github.com/aksrotate/aksrotate/internal/terraform$, *words, *workload]
+        estimate:
+          files: ['**/internal/estimate/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [*cluster, &plan github.com/aksrotate/aksrotate/internal/plan$, *pool, *workload]
+        preflight:
+          files: ['**/internal/preflight/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [*cluster, *lifecycle, *plan, *pool, *scheduling, &settings github.com/aksrotate/aksrotate/internal/settings$, *words, *workload]
+        inventory:
+          files: ['**/internal/inventory/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [*cluster, *lifecycle, *pool, *words]
+        sizing:
+          files: ['**/internal/sizing/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [*cluster, *lifecycle, *plan, *pool, &preflight github.com/aksrotate/aksrotate/internal/preflight$, *scheduling, *words, *workload]
+        journal:
+          files: ['**/internal/journal/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [*cluster, &estimate github.com/aksrotate/aksrotate/internal/estimate$, *kube, *plan, *pool, *settings, *workload]
+        rotate:
+          files: ['**/internal/rotate/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [&azure github.com/aksrotate/aksrotate/internal/azure$, *cluster, *delay, &drain github.com/aksrotate/aksrotate/internal/drain$, *estimate, &journal github.com/aksrotate/aksrotate/internal/journal$, *kube, *plan, *pool, *preflight, *scheduling, *settings, *terraform, *words, *workload]
+        render:
+          files: ['**/internal/render/**', '!$test']
+          list-mode: lax
+          deny: *unlisted
+          allow: [*azure, *drain, *estimate, &inventory github.com/aksrotate/aksrotate/internal/inventory$, *journal, *kube, *lifecycle, *plan, *pool, *poolspec, *preflight, &rotate github.com/aksrotate/aksrotate/internal/rotate$, &sizing github.com/aksrotate/aksrotate/internal/sizing$, *terraform, *words, *workload]
 
 formatters:
   enable: [gofmt, goimports]

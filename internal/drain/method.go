@@ -25,6 +25,7 @@ type surgeMethod interface {
 	undo(v *view, nodes NodeSet, interrupted bool) []request
 }
 
+//exhaustive:enforce
 var methods = map[workload.Method]method{
 	workload.Evict:    evict{},
 	workload.WithNode: evict{},

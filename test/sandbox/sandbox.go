@@ -186,7 +186,13 @@ func (s *Sandbox) writeFiles() (err error) {
 }
 
 // ExamplePools are the pools that the commands in the README and the manual name.
+// Only apps has anything due: its VM series is retiring, and its node image is old.
 func ExamplePools() []arm.Pool {
-	const size = "Standard_D4s_v3"
-	return []arm.Pool{arm.SystemPool("default", size, 3), arm.UserPool("sys2", size, 2), arm.UserPool("apps", size, 2), arm.UserPool("old", size, 1)}
+	const size, ubuntu = "Standard_D4s_v5", `{"osSKU":"Ubuntu2404"}`
+	return []arm.Pool{
+		arm.SystemPool("default", size, 3).With(ubuntu).LatestImage(),
+		arm.UserPool("sys2", size, 2).With(ubuntu).LatestImage(),
+		arm.UserPool("apps", "Standard_D4s_v3", 2).With(ubuntu),
+		arm.UserPool("old", size, 1).With(ubuntu).LatestImage(),
+	}
 }
