@@ -29,7 +29,7 @@ func (a *app) newList() *cobra.Command {
 control plane, a retiring VM series or OS, a failed operation, or an unfinished
 run. Each comes with its command. It reads only Azure, and changes nothing.`,
 		Example: `  aksrotate list
-  aksrotate list --all-clusters --subscription prod -o table
+  aksrotate list --all-clusters -o table
   aksrotate list --all-clusters -g shop-rg --detailed-exitcode`,
 		RunE: func(command *cobra.Command, _ []string) error { return a.runList(command, &o) },
 	}

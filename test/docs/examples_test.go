@@ -98,7 +98,7 @@ func invocations(t *testing.T, script string) (found [][]string) {
 func TestEveryCommandShownWorks(t *testing.T) {
 	d := newDesk(t)
 	d.shell(t, "aksrotate plan --pool apps --max-pods 50 -o json > saved.json")
-	writers := []string{"rotate", "promote-system", "retire", "migrate-availabilityset", "resume", "rollback"}
+	writers := []string{"rotate", "promote-system", "retire", "migrate-availabilityset", "resume", "rollback", "abandon"}
 	tried := map[string]bool{}
 	for _, page := range pages(t) {
 		for _, args := range invocations(t, strings.Join(blocks(read(t, page), "sh"), "")) {
