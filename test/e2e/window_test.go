@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -76,11 +77,13 @@ type timed struct {
 	Pods   struct{ Evicted int }
 	Totals struct {
 		Seconds, PodsMoved int
-		Down               []struct {
-			Workload string
-			Seconds  float64
-		}
+		Down               []downtime
 	}
+}
+
+type downtime struct {
+	Workload string
+	Seconds  float64
 }
 
 func (p *process) timed() timed {
@@ -170,8 +173,14 @@ func TestAFailureInOnePoolBringsTheOthersToASafeStop(t *testing.T) {
 
 func TestAPoolWhosePodsCannotStartDoesNotHoldUpTheOthers(t *testing.T) {
 	w := newThreePools(t, arm.Behaviour{}, workloads.FailOn("kubernetes.azure.com/agentpool=btmp", "ImagePullBackOff"))
-	w.run(stopped, resizeABC+" --parallel-pools 3 --put-back-after 2s")
+	totals := w.run(stopped, resizeABC+" --parallel-pools 3 --singletons evict --put-back-after 2s").timed().Totals
 	w.requireCanWait("a", "c")
+	requireEqual(t, "the size of pool c", newSize, w.ARM.Pool("c").Text("vmSize"))
+	// The totals agree with the observer, to within the second that pods' timestamps leave open at each end.
+	seen := w.report().Workloads["shop/b"].AtZero.Seconds()
+	if !slices.ContainsFunc(totals.Down, func(d downtime) bool { return d.Workload == "shop/b" && math.Abs(d.Seconds-seen) < max(2, seen/4) }) {
+		t.Errorf("shop/b was down for %.1f s, and the totals have %+v", seen, totals.Down)
+	}
 	w.run(ok, "abandon --yes")
 	w.requireCanWait("a", "b", "c")
 }
@@ -220,7 +229,9 @@ func TestADeadlinePostponesThePoolsThatDoNotFit(t *testing.T) {
 
 func TestAKilledParallelRunCarriesOn(t *testing.T) {
 	t.Parallel()
-	aims := map[string]func(moment) bool{"here and there": sample(random(t, 14))}
+	// Three pools have three times the points of one.
+	dice := random(t, len(rotations()))
+	aims := map[string]func(moment) bool{"here and there": func(when moment) bool { return dice.IntN(3) == 0 && sample(dice)(when) }}
 	if soaking() {
 		for _, when := range moments() {
 			aims[string(when)] = at(when)
@@ -237,6 +248,7 @@ func TestAKilledParallelRunCarriesOn(t *testing.T) {
 			t.Logf("%d kills", len(k.kills))
 			requireEqual(t, "writes, each sent once", 3*len(keptName().writes), len(w.writes()))
 			w.requireSizes(newSize, newSize, newSize)
+			requireEqual(t, "pods moved", 12, w.run(ok, "status -o json").timed().Totals.PodsMoved)
 		})
 	}
 }
