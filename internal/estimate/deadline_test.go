@@ -1,6 +1,7 @@
 package estimate_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -78,5 +79,17 @@ func TestEveryStopIsSafe(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+// The executor does this before each step. A cluster can have 100 pools.
+func BenchmarkFit(b *testing.B) {
+	w, request := newWorld(), rotation()
+	for i := range 100 {
+		w.Pools, request.Pools = append(w.Pools, w.Pools[0].Renamed(fmt.Sprint("p", i))), append(request.Pools, kept(fmt.Sprint("p", i)))
+	}
+	model, _ := w.model(b, 1, request)
+	for b.Loop() {
+		model.Fit(plan.Progress{Plan: model.Plan}, 24*time.Hour, nil)
 	}
 }

@@ -105,7 +105,7 @@ func rotation(pools ...pool.Request) plan.Request {
 	return plan.Request{Command: plan.Rotate, Pools: pools}
 }
 
-func (w *world) model(t *testing.T, atOnce int, request plan.Request) (estimate.Model, *estimate.Pods) {
+func (w *world) model(t testing.TB, atOnce int, request plan.Request) (estimate.Model, *estimate.Pods) {
 	t.Helper()
 	built, err := plan.Build(&w.Snapshot, request, nil)
 	if err != nil {

@@ -43,7 +43,8 @@ func (r Progress) Unfinished() []string {
 
 // Untouched reports whether no step of a target is done.
 func (r Progress) Untouched(target string) bool {
-	return !slices.Contains(targetsOf(r.stepsWhere(r.Done)), target)
+	first := slices.IndexFunc(r.Plan.Steps, func(s Step) bool { return s.Target == target })
+	return first < 0 || !r.Done(first)
 }
 
 // CanWait reports whether a target can be left as it is for days: no name is missing,
@@ -106,28 +107,30 @@ func (r Progress) Avoided() []string {
 // NextGroup returns the steps to run next, all at the same time: at most limit, and none of a held target.
 // A target that has begun comes before any that has not.
 func (r Progress) NextGroup(limit int, held []string) []int {
-	var next []int
 	begun, seen := map[string]bool{}, map[string]bool{}
+	for _, name := range held {
+		seen[name] = true
+	}
+	var next []int
 	for i, step := range r.Plan.Steps {
 		if r.Done(i) || slices.Contains(r.Started, i) {
 			begun[step.Target] = true
 		}
-		if !r.Done(i) && !seen[step.Target] && !slices.Contains(held, step.Target) {
+		if !r.Done(i) && !seen[step.Target] {
 			next, seen[step.Target] = append(next, i), true
 		}
 	}
 	if len(next) == 0 {
 		return nil
 	}
-	// The limit bites only when a run is resumed with a lower one. The same targets must then go on each time.
-	names := r.Plan.targetNames()
-	rank := func(step int) int {
-		if target := r.Plan.Steps[step].Target; !begun[target] {
-			return len(names) + slices.Index(names, target)
+	// The limit matters when a run is resumed with a lower one. The same targets must then go on each time.
+	rank := map[string]int{}
+	for i, target := range r.Plan.Targets {
+		if rank[target.Name] = i; !begun[target.Name] {
+			rank[target.Name] += len(r.Plan.Targets)
 		}
-		return slices.Index(names, r.Plan.Steps[step].Target)
 	}
-	slices.SortFunc(next, func(a, b int) int { return rank(a) - rank(b) })
+	slices.SortFunc(next, func(a, b int) int { return rank[r.Plan.Steps[a].Target] - rank[r.Plan.Steps[b].Target] })
 	next = slices.Sorted(slices.Values(next[:min(len(next), max(limit, 1))]))
 	lead := max(0, slices.IndexFunc(next, func(i int) bool { return begun[r.Plan.Steps[i].Target] }))
 	first, end := r.Plan.GroupAt(next[lead])

@@ -30,20 +30,23 @@ func (r *Report) MissDeadline(id cluster.ID, available, needed time.Duration) {
 // FitsInAnyOrder reports whether quota and addresses suffice whichever of the plan's pools goes first, or last.
 // A deadline may then pass over a pool that takes too long, for a later one that does not.
 func FitsInAnyOrder(s *cluster.Snapshot, p *plan.Plan, rules workload.Rules) bool {
-	for _, target := range p.Targets {
-		own := slices.DeleteFunc(slices.Clone(p.Steps), func(step plan.Step) bool { return step.Target != target.Name })
-		others := slices.DeleteFunc(slices.Clone(p.Steps), func(step plan.Step) bool { return step.Target == target.Name })
-		if len(others) == 0 {
-			continue
-		}
-		for _, steps := range [][]plan.Step{slices.Concat(own, others), slices.Concat(others, own)} {
-			reordered := *p
-			reordered.Steps = steps
-			c := &checker{Snapshot: s, plan: &reordered, stages: reordered.Stages(s.Pools), rules: rules, found: map[findingKey]*finding{}}
-			if c.checkSupplies(); slices.ContainsFunc(c.findings(), Finding.Blocks) {
-				return false
-			}
-		}
+	// Each order is a simulation of the whole plan, which for dozens of pools would take too long.
+	const mostPoolsToReorder = 12
+	fits := func(steps ...[]plan.Step) bool {
+		trial := *p
+		trial.Steps = slices.Concat(steps...)
+		c := &checker{Snapshot: s, plan: &trial, stages: trial.Stages(s.Pools), rules: rules, found: map[findingKey]*finding{}}
+		c.checkSupplies()
+		return !slices.ContainsFunc(c.findings(), Finding.Blocks)
 	}
-	return true
+	without := func(drop func(plan.Step) bool) []plan.Step { return slices.DeleteFunc(slices.Clone(p.Steps), drop) }
+	// If they suffice with nothing ever deleted, the order cannot matter.
+	if len(p.Targets) < 2 || fits(without(func(step plan.Step) bool { return step.DeletesPool() || step.ScalesIn() })) {
+		return true
+	}
+	return len(p.Targets) <= mostPoolsToReorder && !slices.ContainsFunc(p.Targets, func(target plan.Target) bool {
+		own := without(func(step plan.Step) bool { return step.Target != target.Name })
+		others := without(func(step plan.Step) bool { return step.Target == target.Name })
+		return !fits(own, others) || !fits(others, own)
+	})
 }
