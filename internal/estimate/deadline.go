@@ -65,8 +65,9 @@ func (m Model) waitsFor(progress plan.Progress, target string, postponed []strin
 	groupStart, _ := m.Plan.GroupAt(firstStep(target))
 	return progress.Untouched(target) && slices.ContainsFunc(postponed, func(earlier string) bool {
 		at := firstStep(earlier)
+		holdsNodes := !progress.Untouched(earlier) || slices.Contains(progress.Started, at)
 		// Pools that were to start together were checked for their common peak, so none of them frees quota for another.
-		mayLackQuota := at < groupStart && (!m.AnyOrder || !progress.Untouched(earlier))
+		mayLackQuota := at < groupStart && (!m.AnyOrder || holdsNodes)
 		return mayLackQuota || at < firstStep(target) && m.Plan.Needs(target, earlier)
 	})
 }

@@ -45,6 +45,11 @@ func TestWhatFitsBeforeADeadline(t *testing.T) {
 	}
 }
 
+func TestNoPoolOvertakesOneThatWasKilledInItsCreate(t *testing.T) {
+	model, _ := newWorld().model(t, 1, rotation(kept("a"), renamed("b")))
+	same(t, []string{"a", "b"}, model.Fit(plan.Progress{Plan: model.Plan, Started: []int{0}}, 200*second, nil).Postponed)
+}
+
 func TestAPoolWithPendingPodsDoesNotWait(t *testing.T) {
 	w := newWorld().add(app{name: "pinned", ready: replicas(2, 5*second), promise: workload.Promise{Down: true, Pending: true}})
 	model, _ := w.model(t, 1, rotation(kept("a")))
