@@ -35,24 +35,7 @@ func (r *Proposer) ProposeAbandon(ctx context.Context) (*Proposal, error) {
 	detached, _ := kube.ListDetached(ctx, r.client)
 	marks := findMarks(last, snapshot, detached)
 	restarts := r.unfinishedRestarts(ctx, marks)
-	var steps *plan.Plan
-	switch {
-	case last.Unfinished():
-		steps = plan.BuildAbandon(snapshot, last.Progress(), marks, last.Settings.Allow)
-		steps.Notes = append(steps.Notes, fmt.Sprintf("This ends run %s where it stands: %s. It deletes nothing, and the run can then be neither resumed nor rolled back.", last.Run, last.Plan.Request))
-	case last.Is(plan.Abandon) && len(marks.OnNodes) == 0:
-		steps = &plan.Plan{Request: last.Plan.Request, Abandons: last.Plan.Abandons, Notes: []string{"The last run has already been abandoned."}}
-	case last.Is(plan.Abandon):
-		// It was allowed to leave the nodes of a busy pool as they were.
-		steps = plan.BuildAbandon(snapshot, plan.Progress{}, marks, nil)
-		steps.Abandons = last.Plan.Abandons
-	default:
-		steps = plan.BuildAbandon(snapshot, plan.Progress{}, marks, nil)
-		steps.Notes = append(steps.Notes, fmt.Sprintf("The journal in %s has no unfinished run.", r.store))
-		if !steps.Empty() {
-			steps.Notes = append(steps.Notes, "These marks are from a run whose journal is lost or in another --state-namespace. Only the journal knows the autoscalers' settings, so check those yourself.")
-		}
-	}
+	steps := planAbandon(last, snapshot, marks, r.store.String())
 	if len(restarts) > 0 {
 		steps.Notes = append(steps.Notes, "These rolling restarts have not finished and are withdrawn, so the old pods stay: "+strings.Join(restarts, ", ")+".")
 	}
@@ -65,6 +48,29 @@ func (r *Proposer) ProposeAbandon(ctx context.Context) (*Proposal, error) {
 		r.ended = last
 	}
 	return proposal, nil
+}
+
+// planAbandon plans for the last run, which may be nil. The store is where the journal was looked for.
+func planAbandon(last *journal.Record, snapshot *cluster.Snapshot, marks plan.Marks, store string) *plan.Plan {
+	var steps *plan.Plan
+	switch givenUp := last != nil && last.Phase == journal.GivenUp; {
+	case last.Unfinished():
+		steps = plan.BuildAbandon(snapshot, last.Progress(), marks, last.Settings.Allow)
+		steps.Notes = append(steps.Notes, fmt.Sprintf("This ends run %s where it stands: %s. It deletes nothing, and the run can then be neither resumed nor rolled back.", last.Run, last.Plan.Request))
+	case givenUp && len(marks.OnNodes) == 0:
+		steps = &plan.Plan{Request: last.Plan.Request, Abandons: last.Plan.Abandons, Notes: []string{"The last run has already been abandoned."}}
+	case givenUp:
+		// It was allowed to leave the nodes of a busy pool as they were.
+		steps = plan.BuildAbandon(snapshot, plan.Progress{}, marks, nil)
+		steps.Abandons = last.Plan.Abandons
+	default:
+		steps = plan.BuildAbandon(snapshot, plan.Progress{}, marks, nil)
+		steps.Notes = append(steps.Notes, fmt.Sprintf("The journal in %s has no unfinished run.", store))
+		if !steps.Empty() {
+			steps.Notes = append(steps.Notes, "These marks are from a run whose journal is lost or in another --state-namespace. Only the journal knows the autoscalers' settings, so check those yourself.")
+		}
+	}
+	return steps
 }
 
 // findMarks finds what the run has left, and what others have changed. With no unfinished run, every tag is a leftover.
