@@ -1,6 +1,7 @@
 package rotate
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -56,6 +57,25 @@ func (x *executor) checkUnchanged(name string, live observed) error {
 		live.Pool = live.WithoutSettingsHiddenFrom(seen)
 	}
 	return x.requireAllowed(name, drift(seen, live.Pool, intent), "was")
+}
+
+// checkBeforeFirstStep looks at a pool that has waited for other pools, or for the next
+// maintenance window, so that no replacement is created from settings that it no longer has.
+func (x *executor) checkBeforeFirstStep(ctx context.Context, s step) error {
+	record := x.record()
+	target, _ := record.Plan.Target(s.Target)
+	mayHaveWaited := record.Is(plan.Rotate) && len(record.Plan.Targets) > 1 && target.Before != nil && !target.Before.IsAvailabilitySet()
+	if !mayHaveWaited || record.HasStarted(s.index) || !record.Progress().Untouched(s.Target) {
+		return nil
+	}
+	live, err := x.observePool(target.Name)(ctx)
+	if err != nil {
+		return err
+	}
+	if err := x.checkUnchanged(target.Name, live); err != nil {
+		return fmt.Errorf("%w; the run has not touched that pool, so you can also end it with aksrotate abandon and plan again", err)
+	}
+	return nil
 }
 
 func notOurs(name, run string) error {

@@ -69,7 +69,7 @@ func (x *executor) drainJointly(ctx context.Context, d poolDrain) (drain.Result,
 }
 
 // drainAll answers the requests with one drain. If that gets stuck on the workloads of some pools,
-// the other pools go on without them, as a pool cannot wait half drained.
+// the other pools go on without them, as a pool cannot wait half drained, unless one of those workloads is down.
 func (x *executor) drainAll(ctx context.Context, requests []drainRequest) {
 	for len(requests) > 0 {
 		var drains []poolDrain
@@ -78,7 +78,7 @@ func (x *executor) drainAll(ctx context.Context, requests []drainRequest) {
 		}
 		result, err := x.drainCounting(ctx, drains...)
 		var others []drainRequest
-		if slices.ContainsFunc(requests, func(r drainRequest) bool { return r.causes(err) }) {
+		if !x.leavesDown(err) && slices.ContainsFunc(requests, func(r drainRequest) bool { return r.causes(err) }) {
 			others = slices.DeleteFunc(slices.Clone(requests), func(r drainRequest) bool { return r.causes(err) })
 		}
 		for _, request := range requests {
@@ -95,9 +95,23 @@ func (x *executor) drainAll(ctx context.Context, requests []drainRequest) {
 
 // causes reports whether a drain stopped for a workload that this pool had pods of.
 func (r drainRequest) causes(err error) bool {
-	stalled, found := errors.AsType[*drain.StalledError](err)
-	return found && slices.ContainsFunc(slices.Concat(stalled.Stuck, stalled.PutBack), func(key workload.Key) bool {
+	return slices.ContainsFunc(stuckWorkloads(err), func(key workload.Key) bool {
 		_, has := r.Baseline[key]
 		return has
 	})
+}
+
+// leavesDown reports whether a drain stopped for a workload that is still down. The whole run must then
+// stop at once: the user needs the lock to repair it, and another pool's drain could take a second one down.
+func (x *executor) leavesDown(err error) bool {
+	stuck := stuckWorkloads(err)
+	return len(stuck) > 0 && slices.ContainsFunc(x.drainer.Down(), func(down drain.Down) bool { return slices.Contains(stuck, down.Workload) })
+}
+
+// stuckWorkloads lists the workloads that a drain stopped for.
+func stuckWorkloads(err error) []workload.Key {
+	if stalled, found := errors.AsType[*drain.StalledError](err); found {
+		return slices.Concat(stalled.Stuck, stalled.PutBack)
+	}
+	return nil
 }

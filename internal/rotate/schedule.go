@@ -34,7 +34,7 @@ func (x *executor) runSteps(ctx context.Context) error {
 			if err == nil {
 				continue
 			}
-			if ctx.Err() != nil || errors.Is(err, journal.ErrLost) {
+			if ctx.Err() != nil || errors.Is(err, journal.ErrLost) || x.leavesDown(err) {
 				return err
 			}
 			held = append(held, x.stepAt(group[i]).Target)

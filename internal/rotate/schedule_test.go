@@ -13,11 +13,13 @@ import (
 
 	"github.com/aksrotate/aksrotate/internal/azure"
 	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/drain"
 	"github.com/aksrotate/aksrotate/internal/estimate"
 	"github.com/aksrotate/aksrotate/internal/journal"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/settings"
+	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
 // renamingABC returns an executor that replaces the pools a, b and c by a2, b2 and c2. Each needs three operations.
@@ -110,6 +112,53 @@ func TestAfterAFailureTheOtherPoolsGoOnUntilTheyCanWait(t *testing.T) {
 				_, err = f.resume(outcome.Record).run(t.Context(), nil)
 				requireError(t, err, "")
 				f.requirePools(t, "a2 b2 c2 sys")
+			})
+		})
+	}
+}
+
+func TestNoPoolGoesOnWhileAWorkloadIsDown(t *testing.T) {
+	db := workload.Key{Kind: workload.KindStatefulSet, Namespace: "shop", Name: "db"}
+	for name, c := range map[string]struct {
+		down  []drain.Down
+		pools string
+	}{
+		"it was put back":  {nil, "a a2 b2 c2 sys"},
+		"it is still down": {[]drain.Down{{Workload: db}}, "a a2 b b2 c c2 sys"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f, x := renamingABC(t, 3)
+				const moveOfA = 3
+				x.journal.StartDrain(moveOfA, 1, nil)
+				x.journal.RecordReady("a", drain.Baseline{db: 1})
+				f.down = c.down
+				f.on("drain", fails(&drain.StalledError{Stuck: []workload.Key{db}}))
+				_, err := x.run(t.Context(), nil)
+				requireError(t, err, "drain pool a")
+				f.requirePools(t, c.pools)
+			})
+		})
+	}
+}
+
+func TestAPoolThatChangedWhileItWasPostponedIsNotBegun(t *testing.T) {
+	for name, change := range map[string]func(*fakeCluster){
+		"upgraded": func(f *fakeCluster) { f.edit("c", set(pool.Version, "1.35.0")) },
+		"deleted":  func(f *fakeCluster) { f.removeMachines("c") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f, x := renamingABC(t, 1)
+				x.deadline = time.Now().Add(8 * time.Minute)
+				outcome, _ := x.run(t.Context(), nil)
+				change(f)
+				f.calls = nil
+				outcome, err := f.resume(outcome.Record).run(t.Context(), nil)
+				if !errors.Is(err, ErrPoolChanged) || len(outcome.Record.Started) > 0 {
+					t.Errorf("got %v, with steps %v begun", err, outcome.Record.Started)
+				}
+				f.requireCalls(t)
 			})
 		})
 	}

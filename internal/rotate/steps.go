@@ -37,8 +37,12 @@ func (x *executor) runStep(ctx context.Context, index int) error {
 	event := Event{Type: StepStarted, Step: index + 1, Steps: len(x.record().Plan.Steps), Message: s.Description, Left: x.left, LeftAfter: x.leftAfter}
 	x.reporter(event)
 	recordTime := x.timeStep(s)
-	x.journal.StartStep(index)
-	if err := stepExecutors[s.Kind](x, ctx, s); err != nil {
+	err := x.checkBeforeFirstStep(ctx, s)
+	if err == nil {
+		x.journal.StartStep(index)
+		err = stepExecutors[s.Kind](x, ctx, s)
+	}
+	if err != nil {
 		x.reporter(Event{Type: StepFailed, Step: event.Step})
 		return err
 	}
