@@ -124,7 +124,12 @@ func (r *Record) upgradeFormat1(text string) error {
 	if old.Intent != nil {
 		r.Intents = map[string]Intent{old.Intent.Pool: *old.Intent}
 	}
-	if step, more := r.Current(); more && old.Move != nil {
+	step, more := r.Current()
+	if more {
+		// Format 1 does not say whether that step had begun.
+		r.Started = []int{r.Step}
+	}
+	if more && old.Move != nil {
 		old.Move.Step = r.Step
 		if previous := r.Plan.Steps[max(0, r.Step-1)]; step.DeletesPool() && previous.EmptiesPool() && previous.Pool == step.Pool {
 			old.Move.Step--

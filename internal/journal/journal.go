@@ -35,6 +35,8 @@ type Journal struct {
 	counting bool
 }
 
+const replacedNodesKept = 100
+
 // NewRecord completes the record of a run that has not started. The last run's record may be nil.
 func NewRecord(planned Record, last *Record, now time.Time) *Record {
 	record := planned.clone()
@@ -43,6 +45,8 @@ func NewRecord(planned Record, last *Record, now time.Time) *Record {
 	if last != nil {
 		// A run that replaces an unfinished one inherits its changes.
 		record.Changed, record.Retired, record.History = last.Unfinished(), last.Retired, last.History
+		replaced := last.replacedNodes()
+		record.ReplacedNodes = replaced[max(0, len(replaced)-replacedNodesKept):]
 	}
 	if last.Unfinished() {
 		record.ReadyBefore = last.wereReady()

@@ -79,6 +79,8 @@ type Record struct {
 	Blocker string `json:"blocker,omitempty"`
 	// Retired has the names of pools that this run and earlier ones retired.
 	Retired []string `json:"retired,omitempty"`
+	// ReplacedNodes has the latest nodes that earlier runs replaced by name.
+	ReplacedNodes []plan.Node `json:"replacedNodes,omitempty"`
 }
 
 // Intent is an Azure write that may have been sent and is not known to have ended.
@@ -169,11 +171,19 @@ func (r *Record) Past() *plan.Past {
 	if r == nil {
 		return nil
 	}
-	past := &plan.Past{Retired: r.Retired}
+	past := &plan.Past{Retired: r.Retired, ReplacedNodes: r.replacedNodes()}
 	if r.Phase == Done {
 		past.Finished, past.Left = r.Plan, r.Seen
 	}
 	return past
+}
+
+// replacedNodes adds this run's to those of the runs before it. A rollback deletes only nodes that its run added.
+func (r *Record) replacedNodes() []plan.Node {
+	if !r.Is(plan.Rotate) {
+		return r.ReplacedNodes
+	}
+	return slices.Concat(r.ReplacedNodes, r.Plan.NodesReplaced(r.Step))
 }
 
 // Current returns the first step that is not done.
@@ -189,7 +199,7 @@ func (r *Record) IsDone(step int) bool { return step < r.Step || slices.Contains
 
 // HasStarted reports whether the step of that index may have changed anything.
 func (r *Record) HasStarted(step int) bool {
-	return step <= r.Step || slices.Contains(r.Started, step) || r.IsDone(step)
+	return r.IsDone(step) || slices.Contains(r.Started, step)
 }
 
 // Progress is what the planner needs to know of this run to undo it.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -59,6 +60,36 @@ func TestAVersion1JournalOpensWhole(t *testing.T) {
 	if !record.Unfinished() || step.Kind != plan.Move || record.Intents["default"].Action != ActionDeleteMachines ||
 		len(record.Drains["default"].Batch) != 2 || !record.Plan.Originals()["default"].Autoscaled() {
 		t.Errorf("it no longer means what it meant: step %+v, intent %+v, move %+v", step, record.Intents, record.Drains)
+	}
+}
+
+func TestAVersion1RunCannotWaitInTheStepThatItWasAt(t *testing.T) {
+	text, _ := version1(t)
+	// The autoscaler may already be off, and without batches the create before it is a place to wait.
+	record, err := decode(strings.Replace(text, `"step": 2`, `"step": 1`, 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	record.Plan.Steps[2].BatchSize = 0
+	if record.Progress().CanWait("default") {
+		t.Error("a deadline may leave the pool as it is")
+	}
+}
+
+func TestTheNodesThatRunsReplacedAreRemembered(t *testing.T) {
+	replacing := func(command plan.Command, names ...string) Record {
+		planned := &plan.Plan{Request: plan.Request{Command: command}}
+		for _, name := range names {
+			planned.Steps = append(planned.Steps, plan.Step{Kind: plan.ScaleIn, Nodes: []plan.Node{{Name: name}}})
+		}
+		return Record{Plan: planned, Step: min(1, len(names))}
+	}
+	var last *Record
+	for _, planned := range []Record{replacing(plan.Rotate, "a", "not reached"), replacing(plan.Rollback, "added"), replacing(plan.Rotate, "b"), replacing(plan.Retire)} {
+		last = NewRecord(planned, last, time.Now())
+	}
+	if diff := cmp.Diff([]plan.Node{{Name: "a"}, {Name: "b"}}, last.Past().ReplacedNodes); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 

@@ -161,7 +161,7 @@ func TestAStoppedRunThatChangedNothingLeavesTheRunBeforeIt(t *testing.T) {
 		}
 		var last *Record
 		if c.last != "" {
-			last = &Record{Phase: c.last}
+			last = &Record{Phase: c.last, Plan: &plan.Plan{}}
 		}
 		j := openJournal(store, plan.Rotate, last)
 		if c.changes {

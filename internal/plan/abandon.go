@@ -21,6 +21,8 @@ type Abandoned struct {
 	Others  []string `json:"others,omitempty"`
 	// Nodes are those of --nodes that had not been replaced.
 	Nodes []string `json:"nodes,omitempty"`
+	// Counts is [Progress.Counts], which has the growth of a pool that batches have since shrunk.
+	Counts map[string]int `json:"counts,omitempty"`
 	// NameMissing is a System pool that the run had deleted, or begun to, and not created again.
 	NameMissing string `json:"nameMissing,omitempty"`
 	// Allow is the run's --allow list, which the commands that finish it need too.
@@ -71,7 +73,7 @@ func BuildAbandon(snapshot *cluster.Snapshot, from Progress, marks Marks, allow 
 }
 
 func abandoned(pools []pool.Pool, from Progress, marks Marks, allow []string) *Abandoned {
-	a := &Abandoned{Run: from.Run, Plan: from.Plan, Unfinished: from.Unfinished(), Allow: allow, NameMissing: missingName(from.Plan, pools)}
+	a := &Abandoned{Run: from.Run, Plan: from.Plan, Unfinished: from.Unfinished(), Counts: from.Counts, Allow: allow, NameMissing: missingName(from.Plan, pools)}
 	for _, live := range pools {
 		first := slices.IndexFunc(from.Plan.Steps, func(s Step) bool { return s.Pool == live.Name || s.To == live.Name })
 		switch {

@@ -45,7 +45,9 @@ func countAfterRollback(target Target, left survivors, from Progress) int {
 	if before.Autoscaled() || len(from.Unfinished()) > 0 {
 		for _, successor := range []*pool.Pool{left.other, left.recreated} {
 			if successor != nil {
-				count = max(count, before.Count()+successor.Count()-target.After.Count())
+				// Batches may have shrunk the temporary pool again.
+				largest := max(successor.Count(), from.Counts[target.TempName])
+				count = max(count, before.Count()+largest-target.After.Count())
 			}
 		}
 	}

@@ -59,6 +59,27 @@ func TestARollbackKeepsTheNodesThatOthersAdded(t *testing.T) {
 	}
 }
 
+func TestRollbackAndAbandonKeepGrowthThatBatchesHaveSplitOverTwoPools(t *testing.T) {
+	system, request := livePool("sys", pool.System, 1), rotation(asking("apps", set(pool.VMSize, "Large")))
+	request.BatchSize = "1"
+	forward := build(t, request, system, livePool("apps", pool.User, 2))
+	const createAgain, moveBack = 3, 4
+	threeNodes := []pool.Edit{pool.OwnedBy(runID), set(pool.Count, 3)}
+	pools := []pool.Pool{system, forward.Steps[0].Spec.With(threeNodes...), forward.Steps[createAgain].Spec.With(threeNodes...)}
+	from := during(forward, moveBack)
+	from.Counts = map[string]int{"appstmp": 6}
+
+	back := rollBack(t, from, pools)
+
+	if temporary, last := back.Steps[1].Count, endCount(back, pools, "apps"); temporary != 6 || last != 6 {
+		t.Errorf("%s moves the pods to %d nodes and then to %d, want 6", outline(back), temporary, last)
+	}
+	ending, left := abandon(t, from, pools, plan.Marks{})
+	if got := ending.Remainder(left).Commands[0].String(); got != "aksrotate rotate --pool apps --node-count 6" {
+		t.Errorf("after abandon, the first command is %q", got)
+	}
+}
+
 func TestARollbackGrowsAnAutoscaledPoolUntilTheLoadFits(t *testing.T) {
 	system := livePool("sys", pool.System, 1)
 	forward := build(t, rotation(pool.Request{Pool: "apps", NewName: "next"}), system, livePool("apps", pool.User, 2, autoscale(10)...))

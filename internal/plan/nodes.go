@@ -88,24 +88,21 @@ func (p *planner) removeNodes(poolName string, nodes []Node, left int) {
 		"Drain and delete %s of pool %s: %s", words.Counted(len(nodes), "node"), poolName, strings.Join(names, ", "))
 }
 
-// findNodes returns the requested nodes, without those that the last run replaced.
+// findNodes returns the requested nodes, without those that earlier runs replaced.
 func (p *planner) findNodes(live pool.Pool, again bool) ([]Node, error) {
 	if why, unread := p.snapshot.Unread["nodes"]; unread {
 		return nil, fmt.Errorf("--nodes needs the cluster's nodes, which could not be read: %s", why)
 	}
-	var replaced, found []Node
-	if last := p.history.Finished; last != nil && last.Request.Command == Rotate {
-		replaced = last.NodesReplaced(len(last.Steps))
-	}
+	var found []Node
 	for _, name := range p.plan.Request.Nodes {
 		var node *corev1.Node
 		if i := slices.IndexFunc(p.snapshot.Objects.Nodes, func(n *corev1.Node) bool { return n.Name == name }); i >= 0 {
 			node = p.snapshot.Objects.Nodes[i]
 		}
-		earlier := slices.IndexFunc(replaced, func(n Node) bool { return n.Name == name })
-		switch {
 		// The Node of a deleted machine stays for a while.
-		case earlier >= 0 && (node == nil || node.UID == replaced[earlier].UID) || node == nil && p.repeatsLastRun():
+		replaced := slices.ContainsFunc(p.history.ReplacedNodes, func(n Node) bool { return n.Name == name && (node == nil || node.UID == n.UID) })
+		switch {
+		case replaced || node == nil && p.repeatsLastRun():
 			p.note("Node %s has already been replaced.", name)
 		case p.repeatsLastRun() && !again:
 			p.note("Node %s has already been replaced, and a new node has its name. Add --recreate to replace that one too.", name)

@@ -57,25 +57,28 @@ func TestReplacingNodes(t *testing.T) {
 	first, _ := plan.Build(withNodes(fixed, "a", "b", "c"), replacing("", "a"), nil)
 	reused := withNodes(fixed, "a", "b", "c")
 	reused.Objects.Nodes[0].UID = "another"
+	finished := &plan.Past{Finished: first, ReplacedNodes: first.NodesReplaced(len(first.Steps))}
+	overtaken := &plan.Past{ReplacedNodes: finished.ReplacedNodes}
 	again := replacing("", "a")
 	again.Pools[0].Recreate = true
 	for name, c := range map[string]struct {
 		snapshot *cluster.Snapshot
 		request  plan.Request
-		last     *plan.Plan
+		past     *plan.Past
 		want     string
 	}{
 		"at once":                    {withNodes(fixed, "a", "b", "c"), replacing("", "a", "c"), nil, "update 5 a c, scale-in 3 a c"},
 		"in batches":                 {withNodes(fixed, "a", "b", "c"), replacing("2", "a", "b", "c"), nil, "update 5 a b, scale-in 3 a b, update 4 c, scale-in 3 c"},
 		"past the maximum":           {withNodes(scaling, "a", "b", "c"), replacing("", "b"), nil, "freeze, update 4 b, scale-in 3 b, update"},
-		"a repeat":                   {withNodes(fixed, "b", "c", "d"), replacing("", "a"), first, ""},
-		"the old Node is still seen": {withNodes(fixed, "a", "b", "c", "d"), replacing("", "a", "b"), first, "update 4 b, scale-in 3 b"},
-		"the name is used again":     {reused, replacing("", "a"), first, ""},
-		"that node is meant":         {reused, again, first, "update 4 a, scale-in 3 a"},
-		"a typing mistake":           {withNodes(fixed, "a"), replacing("", "x"), first, `the cluster has no node "x": kubectl get nodes -l kubernetes.azure.com/agentpool=apps lists those of the pool`},
+		"a repeat":                   {withNodes(fixed, "b", "c", "d"), replacing("", "a"), finished, ""},
+		"a repeat after another run": {withNodes(fixed, "b", "c", "d"), replacing("", "a"), overtaken, ""},
+		"the old Node is still seen": {withNodes(fixed, "a", "b", "c", "d"), replacing("", "a", "b"), finished, "update 4 b, scale-in 3 b"},
+		"the name is used again":     {reused, replacing("", "a"), finished, ""},
+		"that node is meant":         {reused, again, finished, "update 4 a, scale-in 3 a"},
+		"a typing mistake":           {withNodes(fixed, "a"), replacing("", "x"), finished, `the cluster has no node "x": kubectl get nodes -l kubernetes.azure.com/agentpool=apps lists those of the pool`},
 		"another pool's node":        {withNodes(fixed, "a"), replacing("", "sys-0"), nil, "node sys-0 is not in pool apps but in sys: replace the nodes of one pool at a time"},
 	} {
-		if got := nodeSteps(plan.Build(c.snapshot, c.request, &plan.Past{Finished: c.last})); got != c.want {
+		if got := nodeSteps(plan.Build(c.snapshot, c.request, c.past)); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

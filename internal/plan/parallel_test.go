@@ -158,12 +158,24 @@ func TestWhichPoolsMustKeepTheirOrder(t *testing.T) {
 	}
 }
 
-func TestRollbackUndoesAPoolThatWentOutOfTurn(t *testing.T) {
+func TestRollbackOfAPoolThatWentOutOfTurn(t *testing.T) {
 	pools := fourPools()
 	forward := build(t, rotation(renamed("b"), renamed("c")), pools...)
-	pools[3] = pools[3].Renamed("c2")
-	back := rollBack(t, plan.Progress{Plan: forward, Run: runID, DoneAhead: []int{4, 5, 6, 7}}, pools)
-	if diff := cmp.Diff("create c x4, move c2 c, delete c2!, settle c, release b", outline(back)); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
+	system, b, c2 := pools[0], pools[2], pools[3].Renamed("c2")
+	b2 := forward.Steps[0].Spec.With(pool.OwnedBy(runID))
+	const undoC = "create c x4, move c2 c, delete c2!, settle c"
+	for name, c := range map[string]struct {
+		step  int
+		pools []pool.Pool
+		want  string
+	}{
+		"a postponed pool is left alone":   {0, []pool.Pool{system, b.With(autoscale(9)...), c2}, undoC},
+		"even if someone has deleted it":   {0, []pool.Pool{system, c2}, undoC},
+		"one that is half done goes first": {1, []pool.Pool{system, b, b2, c2}, "release b, move b2 b, delete b2!, create c x4, move c2 c, delete c2, settle c"},
+	} {
+		back := rollBack(t, plan.Progress{Plan: forward, Run: runID, Step: c.step, DoneAhead: []int{4, 5, 6, 7}}, c.pools)
+		if got := outline(back); got != c.want {
+			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
+		}
 	}
 }

@@ -8,9 +8,10 @@ import (
 
 // Past is what earlier runs did, so that a finished command can be repeated without an error or a change.
 // Live state alone cannot always tell: an unset property comes back as its default, and a retired
-// pool looks like a misspelt one.
+// pool or a replaced node looks like a misspelt one.
 type Past struct {
-	Retired []string
+	Retired       []string
+	ReplacedNodes []Node
 	// Finished is the last run's plan if it ran to its end, and Left has the pools as it left them.
 	Finished *Plan
 	Left     map[string]pool.Pool

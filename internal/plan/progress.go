@@ -23,7 +23,7 @@ func (r Progress) Done(index int) bool { return index < r.Step || slices.Contain
 
 // begun returns the steps that may have done something.
 func (r Progress) begun() []Step {
-	return r.stepsWhere(func(i int) bool { return r.Done(i) || i == r.Step || slices.Contains(r.Started, i) })
+	return r.stepsWhere(func(i int) bool { return r.Done(i) || slices.Contains(r.Started, i) })
 }
 
 func (r Progress) stepsWhere(keep func(index int) bool) []Step {

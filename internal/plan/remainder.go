@@ -157,7 +157,7 @@ func (a *Abandoned) countToKeep(target Target, steps []Step, kept pool.Pool, oth
 	}
 	for _, step := range slices.Backward(steps) {
 		if from, exists := pool.Find(others, step.Pool); exists && step.EmptiesPool() && step.To == kept.Name && step.Count > 0 {
-			return step.WithGrowth(from.Count()).Count
+			return step.WithGrowth(max(from.Count(), a.Counts[from.Name])).Count
 		}
 	}
 	return kept.Count()

@@ -21,7 +21,7 @@ var ErrNoRollback = errors.New("Azure cannot undo the migration of an Availabili
 func BuildRollback(snapshot *cluster.Snapshot, from Progress) (*Plan, error) {
 	forward := from.Plan.Request
 	p := &planner{snapshot: snapshot, plan: Plan{Request: Request{Command: Rollback, BatchSize: forward.BatchSize, MoveMaxCount: forward.MoveMaxCount}}}
-	for _, target := range slices.Backward(from.Plan.Targets) {
+	for _, target := range from.undoOrder() {
 		begun := slices.ContainsFunc(from.begun(), func(s Step) bool {
 			return s.Target == target.Name && s.Migrates() == (target.Action == ActionMigrate)
 		})
@@ -35,6 +35,21 @@ func BuildRollback(snapshot *cluster.Snapshot, from Progress) (*Plan, error) {
 	}
 	p.plan.Reverts = reverts(from, snapshot.Pools)
 	return p.finish(), nil
+}
+
+// undoOrder is the plan's order reversed, but with the unfinished targets first even if later ones
+// have overtaken them. They may have a name missing or a workload down, and they hold extra nodes.
+func (r Progress) undoOrder() []Target {
+	unfinished := r.Unfinished()
+	var first, rest []Target
+	for _, target := range slices.Backward(r.Plan.Targets) {
+		if slices.Contains(unfinished, target.Name) {
+			first = append(first, target)
+		} else {
+			rest = append(rest, target)
+		}
+	}
+	return append(first, rest...)
 }
 
 func (p *planner) undo(target Target, from Progress) error {
@@ -224,7 +239,8 @@ func (p *planner) undoReplacement(target Target, from Progress) {
 		substitute := *left.other
 		if left.recreated != nil {
 			p.release(substitute.Name)
-			substitute = p.moveBack(*left.recreated, substitute, target.After.Count(), target.After.Count(), gap)
+			nodes := max(target.After.Count(), from.Counts[substitute.Name])
+			substitute = p.moveBack(*left.recreated, substitute, nodes, nodes, gap)
 		}
 		p.settle(p.replaceWith(substitute, want, hop{missingAtCreate: gap}), want)
 	case left.recreated != nil:

@@ -11,6 +11,11 @@ import (
 
 const runID = "run-1"
 
+// during is the progress of a run that has begun a step.
+func during(forward *plan.Plan, step int) plan.Progress {
+	return plan.Progress{Plan: forward, Run: runID, Step: step, Started: []int{step}}
+}
+
 // stops plays a plan, and calls visit with each state that a stop could leave.
 func stops(forward *plan.Plan, pools []pool.Pool, visit func(plan.Progress, []pool.Pool)) {
 	stopsOf(runID, forward, pools, visit)
@@ -27,7 +32,7 @@ func stopsOf(runID string, forward *plan.Plan, pools []pool.Pool, visit func(pla
 	visit(plan.Progress{Plan: forward, Run: runID}, pools)
 	stages := played.Stages(pools)
 	for i, stage := range stages {
-		visit(plan.Progress{Plan: forward, Run: runID, Step: stage.Step}, stage.Pools)
+		visit(plan.Progress{Plan: forward, Run: runID, Step: stage.Step, Started: []int{stage.Step}}, stage.Pools)
 		if i == len(stages)-1 || stages[i+1].Step > stage.Step {
 			visit(plan.Progress{Plan: forward, Run: runID, Step: stage.Step + 1}, stage.Pools)
 		}
@@ -108,7 +113,8 @@ func TestRollbackTouchesOnlyWhatTheRunDid(t *testing.T) {
 		"a stranger's pool":            {0, "", []pool.Pool{apps, temp.With(pool.OwnedBy(""))}, "release apps"},
 		"another run's pool":           {0, "", []pool.Pool{apps, temp.With(pool.OwnedBy("run-2"))}, "release apps"},
 	} {
-		from := plan.Progress{Plan: forward, Run: runID, Step: c.step, Deleting: []string{c.deleting}}
+		from := during(forward, c.step)
+		from.Deleting = []string{c.deleting}
 		if got := outline(rollBack(t, from, append(c.pools, system))); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
 		}
@@ -117,7 +123,7 @@ func TestRollbackTouchesOnlyWhatTheRunDid(t *testing.T) {
 
 func TestAMigrationThatHasBegunHasNoRollback(t *testing.T) {
 	legacy := livePool("sys", pool.System, 1, set(pool.Type, pool.AvailabilitySet))
-	from := plan.Progress{Plan: build(t, plan.Request{Command: plan.Migrate}, legacy)}
+	from := during(build(t, plan.Request{Command: plan.Migrate}, legacy), 0)
 	if back := rollBack(t, from, []pool.Pool{legacy}); !back.Empty() {
 		t.Errorf("before it has begun, want nothing to do, got %s", outline(back))
 	}

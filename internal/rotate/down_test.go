@@ -65,7 +65,7 @@ func TestAStopThatCannotReadTheWorkloadsSaysSo(t *testing.T) {
 
 func TestARollbackKeepsReportingWhatItsRunTookDown(t *testing.T) {
 	db, broken := workload.Key{Name: "db"}, workload.Key{Name: "broken"}
-	stopped := &journal.Record{Phase: journal.Stopped, Promises: workload.Promises{web: {Ready: 2}, db: {Ready: 1, Down: true}, broken: {}}}
+	stopped := &journal.Record{Phase: journal.Stopped, Plan: &plan.Plan{}, Promises: workload.Promises{web: {Ready: 2}, db: {Ready: 1, Down: true}, broken: {}}}
 	back := journal.NewRecord(journal.Record{Promises: workload.Promises{web: {Ready: 2}, db: {}}}, stopped, time.Now())
 	if diff := cmp.Diff(map[workload.Key]int{db: 1}, back.ReadyBefore); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

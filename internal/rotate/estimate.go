@@ -65,7 +65,7 @@ func (r *Proposer) fitDeadline(p *Proposal, model estimate.Model, progress plan.
 // That says nothing if the step also moves pods, began in an earlier process, or waited for its turn.
 func (x *executor) timeStep(s step) (record func()) {
 	before, started := x.record(), x.clock.Now()
-	resumed := slices.Contains(before.Started, s.index) || before.FromFormat1 && before.Step == s.index
+	resumed := slices.Contains(before.Started, s.index)
 	return func() {
 		if s.Drains() || resumed || x.drains != nil && x.turns.oneAtATime() {
 			return
