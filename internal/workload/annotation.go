@@ -68,10 +68,10 @@ func (x *Index) whyBadAnnotation(pod *corev1.Pod, rules Rules) string {
 
 // whyWait explains why a pod is left to finish, or is empty. The flags overrule the annotation.
 func (x *Index) whyWait(pod *corev1.Pod, rules Rules) string {
-	switch {
+	switch key := x.Of(pod).Key; {
 	case selects(rules.WaitFor, pod):
 		return "it matches --wait-for"
-	case x.MoveAnnotationOf(pod) == MoveWait && !selects(rules.Evict, pod):
+	case x.MoveAnnotationOf(pod) == MoveWait && !selects(rules.Evict, pod) && !rules.Accepts(FindingUnfinishedPod, key.Namespace, key.Name):
 		return "its owner set " + MoveAnnotation + " to " + MoveWait
 	default:
 		return ""
@@ -90,6 +90,11 @@ func (x *Index) whyOnlyEvict(pod *corev1.Pod, rules Rules) string {
 	default:
 		return ""
 	}
+}
+
+// MustNotRunTwice reports whether the pod's owner or the user has ruled out an extra copy of it.
+func (x *Index) MustNotRunTwice(pod *corev1.Pod, rules Rules) bool {
+	return x.whyOnlyEvict(pod, rules) != ""
 }
 
 // checkHold blocks a move that would take down a workload whose owner asked for that not to happen.

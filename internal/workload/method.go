@@ -53,7 +53,7 @@ type Verdict struct {
 // It calls fits, which says whether a second copy of the pod would fit a node, only for a pod that could have one.
 func (x *Index) Decide(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod) bool) Verdict {
 	w := x.Of(pod)
-	wait, badAnnotation, onlyEvict := x.whyWait(pod, rules), x.whyBadAnnotation(pod, rules), x.whyOnlyEvict(pod, rules) != ""
+	wait, badAnnotation, onlyEvict := x.whyWait(pod, rules), x.whyBadAnnotation(pod, rules), x.MustNotRunTwice(pod, rules)
 	switch {
 	case Detached(pod):
 		return Verdict{Method: Surge, Reason: "its replacement has been started"}
@@ -72,7 +72,7 @@ func (x *Index) Decide(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod) bool
 		return verdict
 	}
 	verdict := x.preferredMethod(pod, rules, fits)
-	if verdict.Method != Surge && verdict.Method != Restart {
+	if verdict.Method != Surge && verdict.Method != Restart || ToleratesAll(pod) && mayGoDownWithNode(w, rules) {
 		verdict = x.checkEviction(verdict, pod, rules)
 	}
 	if verdict.Method != Blocked && !verdict.Lost && ToleratesAll(pod) {
@@ -169,12 +169,17 @@ func describePDB(pdb metav1.Object, state, reason string) string {
 	return fmt.Sprintf("PDB %s/%s %s: %s", pdb.GetNamespace(), pdb.GetName(), state, reason)
 }
 
+// mayGoDownWithNode reports whether a workload that tolerates every taint moves by [WithNode], which evicts and never surges.
+func mayGoDownWithNode(w *Workload, rules Rules) bool {
+	return w.AKSManaged || rules.Accepts(FindingToleratesAll, w.Key.Namespace, w.Key.Name)
+}
+
 // toleratingAll amends the verdict for a pod whose replacement may land on a drained node.
 func toleratingAll(verdict Verdict, w *Workload, rules Rules) Verdict {
 	const reason = "it tolerates every taint, so it may return to a drained node"
 	verdict.Last, verdict.Finding = true, FindingToleratesAll
 	switch {
-	case w.AKSManaged || rules.Accepts(FindingToleratesAll, w.Key.Namespace, w.Key.Name):
+	case mayGoDownWithNode(w, rules):
 		verdict.Method, verdict.Reason = WithNode, reason+" and go down with it"
 		verdict.Down = verdict.Down || w.Desired <= 1
 	case verdict.Reason == "":

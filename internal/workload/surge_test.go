@@ -69,6 +69,10 @@ func TestWhichPodsSurge(t *testing.T) {
 		byHash    = func(s *sample) {
 			s.Services = []*corev1.Service{{ObjectMeta: shopMeta("web"), Spec: corev1.ServiceSpec{Selector: map[string]string{HashLabel: "1"}}}}
 		}
+		anywhere = everyPod(func(pod *corev1.Pod) {
+			pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+		})
+		withNode       = allowing(FindingToleratesAll, "shop", "web")
 		surge, restart = Verdict{Method: Surge}, Verdict{Method: Restart}
 	)
 	evict := func(reason string) Verdict { return Verdict{Method: Evict, Reason: reason} }
@@ -132,9 +136,12 @@ func TestWhichPodsSurge(t *testing.T) {
 		{"always, the quota still counts a pod that has gone", 3, []change{always, podQuota("4", "4")}, surge},
 		{"always, a replacement needs the quota that an eviction freed", 3, []change{always, podQuota("3", "2"), func(s *sample) { s.Pods = s.Pods[:2] }}, evict("ResourceQuota")},
 		{"always, full quota", 3, []change{always, podQuota("3", "3")}, evict("ResourceQuota")},
+		{"with the node, minAvailable 100%", 3, []change{anywhere, withNode, closedPDB("min=100%")}, blocked(FindingPDBNeverAllows)},
+		{"with the node, its own webhook", 1, []change{anywhere, withNode, servingWebhook(func(*admissionv1.MutatingWebhook) {})}, blocked(FindingWebhookDeadlock)},
 		{"a detached pod carries on whatever the rules", 1, []change{detachLast, recreate, evictFlag}, surge},
 
 		{"wait", 3, []change{annotated("wait")}, Verdict{Method: Wait, Reason: MoveAnnotation}},
+		{"wait, allowed", 3, []change{annotated("wait"), allowing(FindingUnfinishedPod, "shop", "web")}, evict("")},
 		{"wait, --evict", 3, []change{annotated("wait"), evictFlag}, evict("")},
 		{"--wait-for and --evict", 3, []change{evictFlag, func(s *sample) { s.rules.WaitFor = web }}, Verdict{Method: Wait}},
 		{"the workload overrules its pods", 3, []change{podsAnnotated("wait"), annotated("evict")}, evict("")},
