@@ -41,7 +41,28 @@ func DryRunReplacement(ctx context.Context, client kubernetes.Interface, pod *co
 	if !answered {
 		return admission, fmt.Errorf("create the replacement of pod %s/%s in a dry run: %w", pod.Namespace, pod.Name, err)
 	}
+	if err != nil && admission.Result == cluster.Admitted {
+		return checkOtherQuotas(ctx, client, pod, err.Error())
+	}
 	return admission, nil
+}
+
+// checkOtherQuotas follows a refusal for quota that the old pod will give back. The server names only the first quota that refuses.
+func checkOtherQuotas(ctx context.Context, client kubernetes.Interface, old *corev1.Pod, refusal string) (cluster.Admission, error) {
+	quotas, err := client.CoreV1().ResourceQuotas(old.Namespace).List(ctx, metav1.ListOptions{})
+	switch {
+	case apierrors.IsForbidden(err):
+		return cluster.Admission{Result: cluster.Admitted}, nil // The right to list them is optional.
+	case err != nil:
+		return cluster.Admission{}, fmt.Errorf("list the ResourceQuotas of namespace %s: %w", old.Namespace, err)
+	}
+	for i := range quotas.Items {
+		quota := &quotas.Items[i]
+		if exceeded := "exceeded quota: " + quota.Name + ","; !strings.Contains(refusal, exceeded) && workload.OverQuota(quota, old) {
+			return cluster.Admission{Result: cluster.AdmissionRefused, Reason: exceeded + " which is over its limit already"}, nil
+		}
+	}
+	return cluster.Admission{Result: cluster.Admitted}, nil
 }
 
 // DryRunReplacements is [DryRunReplacement] for a plan, and adds the answers to the snapshot's Admissions.
@@ -148,7 +169,7 @@ func judgeAdmission(err error, old *corev1.Pod) (admission cluster.Admission, an
 	case Classify(err) == Transient, apierrors.IsUnauthorized(err):
 		return admission, false
 	case fitsOnceGone(message, old):
-		// The quota is checked last, so everything else has admitted the pod.
+		// Quotas are checked last, so everything else has admitted the pod.
 		return cluster.Admission{Result: cluster.Admitted}, true
 	}
 	// The generated name differs each time, and names no pod that the reader could look at.

@@ -8,9 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
@@ -96,6 +98,37 @@ func TestRepliesToADryRun(t *testing.T) {
 	} {
 		if got, answered := judgeAdmission(c.err, workloads.Pod("shop", "app")); got.Result != c.want || answered != c.answered {
 			t.Errorf("%v: %+v, answered %v", c.err, got, answered)
+		}
+	}
+}
+
+func TestAFullQuotaDoesNotHideOneThatIsExceeded(t *testing.T) {
+	otherQuota := func(hard string) runtime.Object {
+		return &corev1.ResourceQuotaList{Items: []corev1.ResourceQuota{{
+			ObjectMeta: metav1.ObjectMeta{Name: "compute"},
+			Status:     corev1.ResourceQuotaStatus{Hard: parseAmounts("requests.cpu=" + hard), Used: parseAmounts("requests.cpu=2")},
+		}}}
+	}
+	for name, c := range map[string]struct {
+		quotas runtime.Object
+		want   cluster.AdmissionResult
+	}{
+		"exceeded": {otherQuota("1"), cluster.AdmissionRefused},
+		"full":     {otherQuota("2"), cluster.Admitted},
+		"no right": {&metav1.Status{Code: http.StatusForbidden}, cluster.Admitted},
+	} {
+		client := clientAnswering(t, func(r *http.Request) runtime.Object {
+			switch {
+			case strings.HasSuffix(r.URL.Path, "/replicasets"):
+				return &appsv1.ReplicaSetList{Items: make([]appsv1.ReplicaSet, 1)}
+			case strings.HasSuffix(r.URL.Path, "/resourcequotas"):
+				return c.quotas
+			default:
+				return &metav1.Status{Code: http.StatusForbidden, Message: "exceeded quota: count, requested: pods=1, used: pods=3, limited: pods=3"}
+			}
+		})
+		if got, err := DryRunReplacement(t.Context(), client, replicaSetPod()); err != nil || got.Result != c.want {
+			t.Errorf("%s: %+v, %v", name, got, err)
 		}
 	}
 }

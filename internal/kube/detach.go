@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -60,6 +61,11 @@ func detach(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, v
 	}, dryRun...)
 	if err == nil && patched.Labels[workload.HashLabel] != "" {
 		err = ErrDetachUndone
+		if len(dryRun) == 0 {
+			// The rest of the patch was stored. The ReplicaSet may be adopting the pod already, so any version will do.
+			patched.ResourceVersion = ""
+			err = cmp.Or(Reattach(ctx, client, patched), err)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("detach pod %s/%s: %w", pod.Namespace, pod.Name, err)
@@ -102,12 +108,11 @@ func DetachRefused(err error) bool {
 // DryRunDetaches asks whether each pod could be detached, and adds the answers to the snapshot's Detachments.
 func DryRunDetaches(ctx context.Context, client kubernetes.Interface, pods []*corev1.Pod, s *cluster.Snapshot) (allAdmitted bool) {
 	return dryRunEach(ctx, pods, &s.Detachments, func(pod *corev1.Pod) (cluster.Admission, error) {
-		switch err := detach(ctx, client, pod, "", metav1.DryRunAll); {
-		case DetachRefused(err):
+		err := detach(ctx, client, pod, "", metav1.DryRunAll)
+		if DetachRefused(err) {
 			return cluster.Admission{Result: cluster.AdmissionRefused, Reason: errors.Unwrap(err).Error()}, nil
-		default:
-			return cluster.Admission{Result: cluster.Admitted}, err
 		}
+		return cluster.Admission{Result: cluster.Admitted}, err
 	})
 }
 

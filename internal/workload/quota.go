@@ -101,6 +101,16 @@ func (x *Index) fullQuota(pod *corev1.Pod) (name string) {
 	return name
 }
 
+// OverQuota reports whether a quota is so far exceeded that it would refuse a copy of the pod even once the pod is gone.
+func OverQuota(quota *corev1.ResourceQuota, pod *corev1.Pod) bool {
+	for name, each := range QuotaUsage(pod) {
+		if hard, limited := quota.Status.Hard[name]; limited && each.Sign() > 0 && hard.Cmp(quota.Status.Used[name]) < 0 {
+			return quotaCovers(quota, pod)
+		}
+	}
+	return false
+}
+
 func headroom(quota *corev1.ResourceQuota, used corev1.ResourceList, pod *corev1.Pod) int {
 	copies := float64(math.MaxInt32)
 	if !quotaCovers(quota, pod) {
