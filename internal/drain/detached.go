@@ -36,8 +36,22 @@ func SettleDetached(ctx context.Context, client kubernetes.Interface) (found int
 }
 
 // undo leaves no pod detached, even after Ctrl-C, since it would miss later releases.
-// With no history to go by, it holds each workload to all its replicas.
 func (surge) undo(v *view, nodes NodeSet, _ bool) []request {
+	return append(settleRunning(v, nodes), reattachFinished(v, nodes)...)
+}
+
+// reattachFinished is for pods that ended while detached, as when a kubelet evicts one. They belong to no workload.
+func reattachFinished(v *view, nodes NodeSet) (requests []request) {
+	for _, pod := range v.objects.Pods {
+		if runsDetached(pod) && v.index.Select(pod) == workload.Finished && nodes.has(v.nodeOf(pod)) {
+			requests = append(requests, reattachRequest(pod, nil))
+		}
+	}
+	return requests
+}
+
+// settleRunning has no history to go by, so it holds each workload to all its replicas.
+func settleRunning(v *view, nodes NodeSet) []request {
 	baseline := Baseline{}
 	for _, w := range v.index.Workloads() {
 		if slices.ContainsFunc(w.Pods, runsDetached) {
@@ -116,6 +130,12 @@ func surplusOnceReattached(v *view, w *workload.Workload, returning []*corev1.Po
 		surplus = append(surplus, attached[:min(max(tooMany, 0), len(attached))]...)
 	}
 	return surplus
+}
+
+func reattachRequest(pod *corev1.Pod, surplus []*corev1.Pod) request {
+	return request{verb: verbReattach, object: pod, send: func(ctx context.Context, client kubernetes.Interface) error {
+		return reattach(ctx, client, []*corev1.Pod{pod}, surplus)
+	}}
 }
 
 // reattach first marks the surplus. A ReplicaSet deletes an unready pod before a Ready one, but

@@ -34,7 +34,8 @@ func (surge) hold(p *pass, state *podState) hold {
 	switch pdb := disruptedPDB(s.view, pod); {
 	case count(w.live.Pods, s.takesSurgeSlot) >= w.live.MaxSurge():
 		return ownPace
-	case !s.isAvailable(pod):
+	case !s.isAvailable(pod) && !s.view.losing[pod.Spec.NodeName]:
+		// A pod on a node that is about to be lost never counts as Available, and needs its replacement all the more.
 		return holdPod(state, "pod has not been Ready for long enough to be detached")
 	case pdb != nil && pdb.Status.CurrentHealthy < pdb.Status.DesiredHealthy:
 		// One more healthy pod would not open it, so the pod would stay detached.
@@ -140,7 +141,9 @@ func (surge) follow(p *pass, state *podState) {
 	}
 	h := p.holdDetached(state)
 	switch {
-	case s.view.index.MustReattach(pod, s.options.Rules), h.held() && (p.replacementIsRefused(state) || s.isLeftBehind(state)):
+	case s.view.index.MustReattach(pod, s.options.Rules),
+		!s.isReplaced(state) && s.view.index.MustNotRunTwice(pod, s.options.Rules),
+		h.held() && (p.replacementIsRefused(state) || s.isLeftBehind(state)):
 		p.reattach(state)
 	case h.held():
 		p.report(state, h)
@@ -228,8 +231,5 @@ func (p *pass) reattach(state *podState) {
 		a := s.expect.attempts[pod.UID]
 		return pod != state.pod && (!runsDetached(pod) || !a.inEffect(s.view) || a.verb != verbReattach)
 	})
-	surplus := surplusOnceReattached(s.view, w.live, returning)
-	p.request(request{verb: verbReattach, object: state.pod, send: func(ctx context.Context, client kubernetes.Interface) error {
-		return reattach(ctx, client, []*corev1.Pod{state.pod}, surplus)
-	}}, state.pod.ResourceVersion)
+	p.request(reattachRequest(state.pod, surplusOnceReattached(s.view, w.live, returning)), state.pod.ResourceVersion)
 }

@@ -52,6 +52,12 @@ func (s *scene) podQuota(hard, used int64) {
 
 func TestWhatASurgeDoesNext(t *testing.T) {
 	noRoom := func(s *scene) { s.Nodes[1].Status.Allocatable["cpu"] = resource.MustParse("1m") }
+	neverTwo := func(s *scene) {
+		s.Deployments[0].Annotations = map[string]string{workload.MoveAnnotation: workload.MoveEvict}
+	}
+	scalingDown := func(s *scene) {
+		s.Nodes[0].Spec.Taints = append(s.Nodes[0].Spec.Taints, corev1.Taint{Key: scaleDownTaint, Effect: corev1.TaintEffectNoSchedule})
+	}
 	for name, c := range map[string]struct {
 		replicas int32
 		pods     string
@@ -77,6 +83,10 @@ func TestWhatASurgeDoesNext(t *testing.T) {
 		"scaled to zero":                      {0, "d", nil, "re-attach web-0"},
 		"its ReplicaSet is gone":              {1, "d", func(s *scene) { s.ReplicaSets, s.Deployments = nil, nil }, "re-attach web-0"},
 		"its PDB now forbids it":              {1, "dn", func(s *scene) { s.pdb("web", 2, 0) }, "re-attach web-0"},
+		"its owner now rules out two copies":  {1, "dN", neverTwo, "re-attach web-0"},
+		"too late to rule out two copies":     {1, "dn", neverTwo, "evict web-0"},
+		"the autoscaler has tainted its node": {1, "o", scalingDown, "detach web-0"},
+		"replaced on a tainted node":          {1, "dn", scalingDown, "evict web-0"},
 		"changed to Recreate": {1, "dN", func(s *scene) {
 			s.Deployments[0].Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
 		}, "re-attach web-0"},
@@ -115,5 +125,14 @@ func TestAPodWhoseReplacementIsRefusedIsReattached(t *testing.T) {
 	s.now = s.now.Add(time.Minute)
 	if then := s.podRequests(); first != "" || then != "re-attach web-0" {
 		t.Errorf("first %q, then %q", first, then)
+	}
+}
+
+func TestAStopReattachesAPodThatEndedWhileDetached(t *testing.T) {
+	s := surgeScene(1, "Dn")
+	s.Pods[0].Status.Phase = corev1.PodFailed
+	requests := surge{}.undo(s.status().view, named("old"), false)
+	if len(requests) != 1 || requests[0].verb != verbReattach || requests[0].object.GetName() != "web-0" {
+		t.Errorf("requests: %v", requests)
 	}
 }

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +16,7 @@ var (
 		"Workloads briefly run an extra copy, because a replacement starts before the old pod stops.",
 		"None is needed if two copies are safe. To opt out, use --evict SELECTOR or the annotation aksrotate.io/move: evict.")
 	cannotSurge = podMoves.notes("cannot-surge",
-		"Pods that would be detached from their ReplicaSet cannot be, and move another way. It warns under --surge-pods always.",
+		"Pods that would be detached from their ReplicaSet cannot be, and move another way. It warns under --surge-pods always, and is unknown if the dry run gets no answer.",
 		"None is needed. The forecast says how each will move.")
 	_ = podMoves.blocks(workload.FindingHold,
 		"A workload would be down, and has the annotation aksrotate.io/move: hold.",
@@ -101,7 +102,26 @@ func (s *simulation) checkOwnersChoices() {
 	if len(cannot) > 0 {
 		s.reportCannotSurge(cannot, firstReason)
 	}
+	s.reportUnansweredDetaches()
 	s.checkJobAnnotations()
+}
+
+// reportUnansweredDetaches covers dry runs that failed, as they do while a fail-closed webhook is down.
+func (s *simulation) reportUnansweredDetaches() {
+	var names []string
+	var firstReason string
+	for _, f := range s.sortedBuilders() {
+		for pod := range f.pods {
+			if answer, asked := s.Detachments[pod.UID]; asked && answer.Result == cluster.AdmissionUnknown {
+				names, firstReason = append(names, f.Workload), cmp.Or(firstReason, answer.Reason)
+				break
+			}
+		}
+	}
+	if len(names) > 0 {
+		s.reportAs(Unknown, cannotSurge, s.theCluster(), "No dry run shows that the pods of %s can be detached (%s).", objectList(names), firstReason).
+			fix("Plan again. If it lasts, --singletons restart and --surge-pods never move them without a patch.")
+	}
 }
 
 func (s *simulation) reportCannotSurge(names []string, firstReason string) {

@@ -27,6 +27,10 @@ var _ = addCases([]checkCase{
 		both(surging(workload.SurgeAlways), web(3, hashed), func(w *world) {
 			w.Detachments = answers(w, cluster.Admission{Result: cluster.AdmissionRefused, Reason: "labels are immutable"})
 		}), func(w *world) { w.Detachments = nil }},
+	{"the dry run gets no answer", "unknown cannot-surge shop", says("shop/web", "failed calling webhook", "--singletons restart"),
+		both(surging(workload.SurgeAuto), web(1, hashed), func(w *world) {
+			w.Detachments = answers(w, cluster.Admission{Result: cluster.AdmissionUnknown, Reason: "failed calling webhook"})
+		}), func(w *world) { w.Detachments = nil }},
 	{"no right to surge", "block budget-never-opens shop/web", says("No replacement can start first", "may not patch pods"),
 		both(surging(workload.SurgeAuto), web(3, hashed), pdb(workloads.MinAvailable, "100%"), mayNot("patch")), func(w *world) { w.Denied = nil }},
 	{"a surge needs consent", "block budget-never-opens shop/web", says("--allow starts each replacement first"),
