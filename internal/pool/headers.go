@@ -17,8 +17,28 @@ const Gen2Header = "UseWindowsGen2VM"
 // Headers are HTTP headers for the request that creates a pool.
 type Headers map[string]string
 
-// reservedHeader matches the headers that the request needs for itself, and those that could put a secret in the journal.
-var reservedHeader = regexp.MustCompile(`(?i)authorization|cookie|token|secret|password|api-?key|^(host|accept.*|content-.*|if-.*|user-agent|connection|transfer-encoding|te|trailer|upgrade|expect|x-http-method.*)$`)
+var (
+	// reservedHeader matches the headers that the request needs for itself.
+	reservedHeader = regexp.MustCompile(`(?i)authorization|cookie|^(host|accept.*|content-.*|if-.*|user-agent|connection|transfer-encoding|te|trailer|upgrade|expect|x-http-method.*)$`)
+	secretHeader   = regexp.MustCompile(`(?i)auth|token|secret|passw|pwd|key|credential|signature|session|(^|-)(sas|sig|jwt)($|-)`)
+	// AKS's own headers take a switch, or the name of a feature or an image. A key or a token is longer, or has other characters.
+	plainName = regexp.MustCompile(`^[\w./-]+$`)
+	longWord  = regexp.MustCompile(`[[:alnum:]]{28,}`)
+)
+
+// looksSecret keeps credentials out of the journal and saved plans, which hold the headers so that another machine can resume.
+func looksSecret(name, value string) bool {
+	if isSwitch(value) {
+		return false
+	}
+	return secretHeader.MatchString(name) || !plainName.MatchString(value) ||
+		slices.ContainsFunc(longWord.FindAllString(value, -1), func(word string) bool { return strings.ContainsAny(word, "0123456789") })
+}
+
+func isSwitch(value string) bool {
+	_, err := strconv.ParseBool(value)
+	return err == nil
+}
 
 // ParseHeaders reads NAME=VALUE,NAME=VALUE. As in az, a name that is repeated collects its values.
 func ParseHeaders(text string) (Headers, error) {
@@ -32,6 +52,8 @@ func ParseHeaders(text string) (Headers, error) {
 			return nil, fmt.Errorf("the header %s cannot be set", name)
 		case !httpguts.ValidHeaderFieldName(name) || value == "" || !httpguts.ValidHeaderFieldValue(value):
 			return nil, fmt.Errorf("write each header as NAME=VALUE, with commas between them, as in %s=true", Gen2Header)
+		case looksSecret(name, value):
+			return nil, fmt.Errorf("the header %s looks like a secret, and headers are stored in the journal and in saved plans: give only true, false or a feature's name", name)
 		case earlier != "":
 			headers[spelling] += "," + value
 		default:
@@ -70,7 +92,7 @@ func (h Headers) Equal(other Headers) bool {
 func (h Headers) Redacted() string {
 	var items []string
 	for _, name := range slices.Sorted(maps.Keys(h)) {
-		if _, err := strconv.ParseBool(h[name]); err == nil {
+		if isSwitch(h[name]) {
 			name += "=" + h[name]
 		}
 		items = append(items, name)

@@ -8,16 +8,22 @@ import (
 
 func TestParseHeaders(t *testing.T) {
 	for text, want := range map[string]Headers{
-		"":                        {},
-		"UseWindowsGen2VM=true":   {"UseWindowsGen2VM": "true"},
-		" A = 1 , B=x=y,":         {"A": "1", "B": "x=y"},
+		"":                          {},
+		"UseWindowsGen2VM=true":     {"UseWindowsGen2VM": "true"},
+		" A = 1 , B=x-y,":           {"A": "1", "B": "x-y"},
+		"EnableSecretRotation=true": {"EnableSecretRotation": "true"},
+		"AKSHTTPCustomFeatures=Microsoft.ContainerService/AzureLinuxV3Preview": {"AKSHTTPCustomFeatures": "Microsoft.ContainerService/AzureLinuxV3Preview"},
 		"Features=a,features=b/c": {"Features": "a,b/c"},
 	} {
 		if got, err := ParseHeaders(text); err != nil || !maps.Equal(got, want) {
 			t.Errorf("%q gives %v, %v", text, got, err)
 		}
 	}
-	for _, text := range []string{"hunter2", "A=", "=hunter2", "A B=hunter2", "A=hunter2\r\nB: 2", "authorization=hunter2", "X-Api-Key=hunter2", "If-Match=*", "Host=hunter2"} {
+	for _, text := range []string{
+		"X-Auth=hunter2", "X-Functions-Key=hunter2", "X-Sas=hunter2", "A=Bearer hunter2", "A=https://example.test/x?sig=hunter2", "A=user:hunter2",
+		"A=hunter2+c2VjcmV0==", "A=eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.hunter2", "A=on,a=hunter2~x",
+		"hunter2", "A=", "=hunter2", "A B=hunter2", "A=hunter2\r\nB: 2", "authorization=hunter2", "X-Api-Key=hunter2", "If-Match=*", "Host=hunter2",
+	} {
 		if _, err := ParseHeaders(text); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gives the error %v", text, err)
 		}
