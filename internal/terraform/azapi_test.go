@@ -140,7 +140,7 @@ func TestReadAzapiPlan(t *testing.T) {
 			plan: planOf(edit{actions: "delete"}.json("azurerm_resource_group", `{"id":"`+strings.ToUpper(group)+`"}`, "", "{}")), want: "refuse (the cluster's resource group is destroyed)",
 		},
 		"resources that leave the cluster alone": {
-			plan: planOf(az(edit{actions: "no-op"}).cluster(), action(armCluster, shop.String(), "POST"), action(armPool, other.String()+"/agentPools/a", "DELETE"),
+			plan: planOf(az(edit{actions: "no-op"}).cluster(), action(armCluster, shop.String(), "POST", "listClusterUserCredential"), action(armPool, other.String()+"/agentPools/a", "DELETE", ""),
 				az(edit{actions: "delete"}).as(azapiType, armCluster+"/maintenanceConfigurations", `"name":"default","parent_id":"`+shop.String()+`"`),
 				edit{actions: "delete"}.json("azurerm_kubernetes_cluster_deployment_safeguard", `{"id":"`+shop.String()+`"}`, "", "{}")),
 		},
@@ -157,8 +157,9 @@ func TestReadAzapiPlan(t *testing.T) {
 	}
 }
 
-func action(armType, target, method string) string {
-	return edit{actions: "create"}.json("azapi_resource_action", "", fmt.Sprintf(`{"type":"%s@2026-03-01","resource_id":%q,"method":%q}`, armType, target, method), "{}")
+func action(armType, target, method, name string) string {
+	return edit{actions: "create"}.json("azapi_resource_action", "",
+		fmt.Sprintf(`{"type":"%s@2026-03-01","resource_id":%q,"method":%q,"action":%q}`, armType, target, method, name), "{}")
 }
 
 func TestWhatCannotBeReadIsAnError(t *testing.T) {
@@ -178,10 +179,12 @@ func TestWhatCannotBeReadIsAnError(t *testing.T) {
 		"a new pool with a generated name": {
 			azapiEdit{edit: edit{actions: "create"}, attributes: `"name":null`, unknownAttributes: `"name":true`}.pool(), "terraform apply -target=azapi_resource.main",
 		},
-		"a cluster of another type": {edit{actions: replace}.json("azurerm_kubernetes_automatic_cluster", ours, "{}", "{}"), "does not know the type azurerm_kubernetes_automatic_cluster"},
-		"a pool of another type":    {edit{actions: "create"}.json("future_node_pool", "", fmt.Sprintf(`{"kubernetes_cluster_id":%q}`, shop), "{}"), "does not know the type"},
-		"a DELETE as an action":     {action(armCluster, shop.String(), "DELETE"), "a request of its own"},
-		"an action on a pool":       {action(armPool, shop.String()+"/agentPools/work", "POST"), "a request of its own"},
+		"a cluster of another type":             {edit{actions: replace}.json("azurerm_kubernetes_automatic_cluster", ours, "{}", "{}"), "does not know the type azurerm_kubernetes_automatic_cluster"},
+		"a pool of another type":                {edit{actions: "create"}.json("future_node_pool", "", fmt.Sprintf(`{"kubernetes_cluster_id":%q}`, shop), "{}"), "does not know the type"},
+		"a DELETE as an action":                 {action(armCluster, shop.String(), "DELETE", ""), "a request of its own"},
+		"an action on a pool":                   {action(armPool, shop.String()+"/agentPools/work", "POST", "upgradeNodeImageVersion"), "a request of its own"},
+		"a stop of the cluster":                 {action(armCluster, shop.String(), "POST", "stop"), "a request of its own"},
+		"a pool's action by way of the cluster": {action(armCluster, shop.String(), "POST", "agentPools/work/deleteMachines"), "a request of its own"},
 		"an ARM template": {
 			edit{}.json("azurerm_resource_group_template_deployment", "{}", `{"resource_group_name":"shop-rg","template_content":"`+armCluster+`"}`, "{}"), "an ARM template",
 		},

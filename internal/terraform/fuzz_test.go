@@ -18,7 +18,7 @@ func FuzzReadPlan(f *testing.F) {
 		edit{after: `"kubelet_config":[{"pod_max_pid":9}],"node_network_profile":[{"allowed_host_ports":[{"port_start":80}]}]`, unknown: `"name":true`}.inPool(),
 		az(edit{actions: replace, replacePaths: `["body"]`, before: profiles(`"name":"a"`), after: profiles(`"name":"a","vnetSubnetID":"/b"`)}).cluster(),
 		az(edit{after: large}).pool() + "," + az(edit{after: `"tags":{"a":"b"}`}).poolUpdate(),
-		action(armPool, shop.String()+"/agentPools/work", "POST"),
+		action(armPool, shop.String()+"/agentPools/work", "POST", ""),
 	} {
 		f.Add([]byte(planOf(change)))
 	}

@@ -2,6 +2,7 @@ package terraform
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
@@ -55,8 +56,10 @@ func (r *reader) isClusterOrPool(id string) bool {
 	return r.id.Is(clusterID) && !strings.Contains(name, "/")
 }
 
+// harmlessAction matches the POSTs to a cluster that leave its nodes alone. Others, such as stop and rotateClusterCertificates, take every node down.
+var harmlessAction = regexp.MustCompile(`(?i)^/?((accessProfiles/\w+/)?list\w*|runCommand|start)$`)
+
 // actionWrites reports whether an azapi_resource_action would change or delete the cluster or a pool.
-// A POST to the cluster, such as listClusterUserCredential, does neither.
 func (r *reader) actionWrites(res resource) bool {
 	sent := res.Change.After
 	if res.deletes() && member(res.Change.Before, "when") == "destroy" {
@@ -72,7 +75,7 @@ func (r *reader) actionWrites(res resource) bool {
 	case "GET", "HEAD":
 		return false
 	case "POST", "":
-		return res.hasARMType(armPool)
+		return res.hasARMType(armPool) || !harmlessAction.MatchString(text(member(sent, "action")))
 	default:
 		return true
 	}
