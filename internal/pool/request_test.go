@@ -136,6 +136,7 @@ func TestMistakesInARequest(t *testing.T) {
 		{plain, Edit{Version, "latest"}, "1.33"},
 		{plain, Edit{MaxSurge, "a third"}, "percentage"},
 		{plain, Edit{Zones, []string{"eastus-1"}}, "--zones 1 2 3"},
+		{plain, Edit{"kubeletConfig.allowedUnsafeSysctls", []string{"net.* // for the proxy"}}, "not a sysctl"},
 		{plain, Edit{Labels + ".agentpool", "x"}, "reserved"},
 		{plain, Edit{Labels + ".a", "b c"}, "label"},
 		{plain, Edit{Tags + "." + OwnerTag, "mine"}, "aksrotate's own"},

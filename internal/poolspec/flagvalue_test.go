@@ -36,6 +36,7 @@ func TestFlagSyntaxes(t *testing.T) {
 		{"networkProfile.nodePublicIPTags", []string{"RoutingPreference=Internet"}, `[{"ipTagType":"RoutingPreference","tag":"Internet"}]`},
 		{"messageOfTheDay", []string{"hi\r\n"}, `"aGkK"`},
 		{pool.OSSKU, []string{" azurelinux "}, `"AzureLinux"`},
+		{pool.OSSKU, []string{"AzureLinuxOSGuard"}, `"AzureLinuxOSGuard"`},
 		{pool.MaxSurge, []string{"3"}, `"3"`},
 		{pool.KubeletConfig, []string{`{"CPUManagerPolicy":"STATIC"}`}, `"static"`},
 	} {

@@ -28,7 +28,7 @@ var (
 		"Run two replicas, or exempt its namespace from the webhook.")
 	waitsForPods = podMoves.warns("waits-for-pods",
 		"Pods are left to finish before their node goes. One that has run for over a day is named, as it may never end.",
-		"Raise --move-timeout if they run long, or use --jobs evict.")
+		"Raise --move-timeout if they run long. Use --evict SELECTOR for those that never end, or --jobs evict for all.")
 	jobsInterrupted = podMoves.warns("jobs-interrupted",
 		"Run-to-completion pods are evicted before they finish.",
 		"Leave out --jobs evict to wait for them.")

@@ -18,7 +18,7 @@ import (
 
 var (
 	noCapacity = podPlacement.blocks(workload.FindingNoRoom,
-		"No arrangement that was tried has capacity for every displaced pod.",
+		"No arrangement that was tried has capacity for every displaced pod, or a required pod affinity ties pods to the old nodes.",
 		"Use the --node-count that the finding names, or a larger size.")
 	tightFit = podPlacement.warns("tight-fit",
 		"The pods fit only in some arrangements, or only if an autoscaler adds nodes.",
@@ -138,6 +138,10 @@ func (s *simulation) reportShortage(d *drainStep, pods []*corev1.Pod, shortage *
 		id, unless = tightFit, " They fit once an autoscaler has added nodes, which takes time and quota."
 	case s.Cluster.AutoProvisioning:
 		id, unless = tightFit, " Node auto-provisioning may add nodes for them."
+	case shortage.ByAffinity:
+		s.report(id, d.about(), "The pods of %s have a required pod affinity that no remaining node meets. Pods move one at a time, so those that must stay together cannot move.",
+			objectList(owners)).fix("Make that affinity preferred, and let that roll out. More nodes would not help.")
+		return
 	}
 	s.report(id, d.about(), "There is no capacity for %d of the %s that leave, from %s. %s%s",
 		len(shortage.Pods), words.Counted(len(pods), "pod"), objectList(owners), describeFirstPod(shortage), unless).fix("%s", s.moreNodes(d, pods))

@@ -232,7 +232,7 @@ func termFor(app, topologyKey string) []corev1.PodAffinityTerm {
 func beside(app, topologyKey string) workloads.Tweak {
 	return func(t *corev1.PodTemplateSpec) {
 		if t.Labels[workloads.AppLabel] != app {
-			t.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: termFor(app, topologyKey)}}
+			following(app, topologyKey)(t)
 		}
 	}
 }

@@ -56,23 +56,52 @@ func (s *simulation) checkTemplates(d *drainStep) {
 			continue
 		}
 		pins := s.pinsOf(spec, home, nodes)
-		for _, pin := range pins {
-			s.reportPin(d, about, pin, "Its next pods")
-		}
 		switch {
-		case len(pins) > 0 || !suits(home):
+		case s.unschedulable(about, old):
+			if stranded && suits(home) {
+				s.reportAs(Warn, noMatchingNode, about, "None of its pods can be scheduled now, and no remaining node would suit them either.").
+					fix("When you repair it, select nodes that remain.")
+			}
+		case len(pins) > 0:
+			for _, pin := range pins {
+				s.reportPin(d, about, pin, "Its next pods")
+			}
+		case !suits(home):
 		case !stranded:
 			s.checkRequirement(d, about, spec, old)
-		case d.To != "" && !s.hasPods(about):
+		case d.To != "" && len(s.podsOf(about)) == 0:
 			s.report(noMatchingNode, about, "Its next pods would have no node: no remaining node suits both its selector and its tolerations.")
 		}
 	}
 }
 
-// hasPods reports whether a workload can be judged by its pods, to which admission may have added tolerations.
-func (s *simulation) hasPods(about subject) bool {
-	w := s.index.Get(workload.Key{Kind: about.kind, Namespace: about.namespace, Name: about.name})
-	return w != nil && len(w.Pods) > 0
+// podsOf is empty for a workload that only its template describes. Admission may have added tolerations to a pod.
+func (s *simulation) podsOf(about subject) []*corev1.Pod {
+	if w := s.index.Get(workload.Key{Kind: about.kind, Namespace: about.namespace, Name: about.name}); w != nil {
+		return w.Pods
+	}
+	return nil
+}
+
+// unschedulable reports whether the scheduler has turned down all of a workload's pods,
+// and the old pool's autoscaler would not help. The run then takes nothing from it.
+func (s *simulation) unschedulable(about subject, old pool.Pool) bool {
+	pods := s.podsOf(about)
+	if len(pods) == 0 || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !turnedDown(pod) }) {
+		return false
+	}
+	if !old.Autoscaled() {
+		return true
+	}
+	template := s.nodeTemplate(old, old.Name)
+	fits, _ := s.simulator.Then(template.Samples()).Fits(pods[0])
+	return template.Sized() && !fits
+}
+
+func turnedDown(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
+	})
 }
 
 // checkNodeNames covers templates that bypass the scheduler, and so put each replacement back on the same node.

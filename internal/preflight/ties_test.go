@@ -1,6 +1,8 @@
 package preflight
 
 import (
+	"testing"
+
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -71,6 +73,51 @@ func retireOnto(tweaks ...workloads.Tweak) func(*world) {
 	}
 }
 
+// neverScheduled leaves every pod Pending, as the scheduler does.
+func neverScheduled(w *world) {
+	for _, pod := range w.Objects.Pods {
+		pod.Spec.NodeName, pod.Status = "", corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{
+			{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
+		}}
+	}
+}
+
+func TestAWorkloadThatCannotBeScheduledNowDoesNotBlock(t *testing.T) {
+	for name, tweak := range map[string]workloads.Tweak{
+		"too large":      workloads.Label("a", "b"),
+		"pinned":         workloads.NodeSelector("agentpool", "old"),
+		"to the size":    workloads.NodeSelector(corev1.LabelInstanceTypeStable, d4),
+		"to no node":     workloads.NodeSelector("team", "none"),
+		"apart":          workloads.HardAntiAffinity(corev1.LabelHostname),
+		"beside nothing": following("gone", corev1.LabelHostname),
+		"high priority":  priority(1000),
+		"a sysctl":       sysctl("net.core.somaxconn"),
+	} {
+		w := newWorld(t)
+		oldIs(unsafeSysctls("net.*"))(w)
+		w.web(3, cpu("6"), tweak)
+		neverScheduled(w)
+		w.run("old", workloads.Deployment(shop, "api", 4, cpu("1500m")))
+		w.rotate("old", set{pool.VMSize: d8, "kubeletConfig.allowedUnsafeSysctls": []string{"kernel.sem"}})
+		if report := w.check(); report.Blocked() {
+			t.Errorf("%s: the findings are %q", name, report.headlines())
+		}
+	}
+}
+
+// following makes a workload's pods need a node, or a zone, that has a pod of this one.
+func following(app, topologyKey string) workloads.Tweak {
+	return func(t *corev1.PodTemplateSpec) {
+		t.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: termFor(app, topologyKey)}}
+	}
+}
+
+const mayImage, juneImage = "AKSUbuntu-2204gen2containerd-202605.14.0", "AKSUbuntu-2204gen2containerd-202606.11.0"
+
+func latestImage(name string) func(*world) {
+	return func(w *world) { w.LatestImages = map[string]string{"old": name} }
+}
+
 func kata(t *corev1.PodTemplateSpec) { t.Spec.RuntimeClassName = new("kata-vm-isolation") }
 
 var _ = addCases([]checkCase{
@@ -95,6 +142,21 @@ var _ = addCases([]checkCase{
 	{"a DaemonSet too large for the new size", "block no-room shop/agent", says("too little cpu"),
 		both(agent(cpu("2")), asks(set{pool.VMSize: d2})), asks(set{pool.VMSize: d8})},
 
+	{"a DaemonSet that was never scheduled, unless it is too large for the new nodes too", "block no-room old", says("too little cpu"),
+		both(agent(cpu("7")), neverScheduled, web(2, cpu("1"))), both(noPods, agent(cpu("100")), neverScheduled, web(2, cpu("1")))},
+	{"replicas that must share a node", "block no-room old", says("shop/web", "required pod affinity", "Make that affinity preferred"),
+		web(2, following("web", corev1.LabelHostname)), both(noPods, web(2, following("web", corev1.LabelTopologyZone)))},
+	{"affinity to a pod that is left to finish", "block no-room old", says("required pod affinity"),
+		both(job, web(1, following("report", corev1.LabelHostname))), noPods},
+	{"affinity to a pod that finds no capacity", "block no-room old", says("no capacity"),
+		both(web(1, cpu("3")), asks(set{pool.VMSize: d2}), func(w *world) {
+			w.run("old", workloads.Deployment(shop, "api", 1, following("web", corev1.LabelHostname)))
+		}), asks(set{pool.VMSize: d8})},
+
+	{"pinned, and too large for any node", "warn no-matching-node shop/web", says("None of its pods can be scheduled now"),
+		both(oldIs(autoscaledUpTo(5)), web(2, cpu("100"), workloads.NodeSelector("agentpool", "old")), neverScheduled), tagOnly},
+	{"pinned, and waiting for the autoscaler", "block pinned-to-pool shop/web", nil,
+		both(oldIs(autoscaledUpTo(5)), web(2, workloads.NodeSelector("agentpool", "old")), neverScheduled), tagOnly},
 	{"an unsafe sysctl", "block no-matching-node shop/web", says("net.core.somaxconn", "allowedUnsafeSysctls"),
 		both(oldIs(unsafeSysctls("net.*")), web(2, sysctl("net.core.somaxconn")), asks(unsafeSysctls("kernel.shm*"))), asks(unsafeSysctls("net/core/somaxconn"))},
 	{"a sysctl, unless it is safe", "block no-matching-node shop/web", nil,
@@ -130,6 +192,10 @@ var _ = addCases([]checkCase{
 
 	{"the size's vCPUs", "block pinned-to-size shop/web", says("sku-cpu=4"), selecting(cluster.CPULabel, "4"), asks(set{pool.VMSize: hdd})},
 	{"the size's memory", "block pinned-to-size shop/web", says("sku-memory=16384"), selecting(cluster.MemoryLabel, "16384"), asks(set{pool.VMSize: hdd})},
+	{"the size's storage tier", "block no-matching-node shop/web", says("storagetier=Premium_LRS"),
+		both(selecting("kubernetes.azure.com/storagetier", "Premium_LRS"), asks(set{pool.VMSize: hdd})), asks(set{pool.VMSize: d8})},
+	{"the node image", "block no-matching-node shop/web", says("node-image-version=" + mayImage),
+		both(oldIs(set{pool.NodeImage: mayImage}), selecting("kubernetes.azure.com/node-image-version", mayImage), latestImage(juneImage)), latestImage(mayImage)},
 	{"the OS release", "block no-matching-node shop/web", says("os-sku-effective=Ubuntu2204"),
 		both(selecting("kubernetes.azure.com/os-sku-effective", "Ubuntu2204"), asks(set{pool.OSSKU: "Ubuntu2404"})), asks(set{pool.OSSKU: "Ubuntu2204"})},
 

@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
@@ -17,7 +18,9 @@ func (sim *Simulator) addDaemons(exists []bool) {
 	for _, pod := range sim.daemonPods() {
 		demands := sim.demandsOf(pod)
 		for _, at := range sim.filterFor(pod).nodes {
-			if !exists[at] {
+			tooLarge := func(d demand) bool { return d.amount > d.allocatable.total[at] }
+			// A DaemonSet that has no node today and would get none here takes no capacity.
+			if !exists[at] && (!sim.unscheduled[pod] || !slices.ContainsFunc(demands, tooLarge)) {
 				sim.addPod(pod, at, demands)
 			}
 		}
@@ -30,13 +33,20 @@ func (s *shared) daemonPods() []*corev1.Pod {
 		return s.daemons
 	}
 	priorities := map[string]*int32{}
+	scheduled := map[types.NamespacedName]bool{}
 	for _, pod := range s.objects.Pods {
 		priorities[pod.Spec.PriorityClassName] = pod.Spec.Priority
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "DaemonSet" {
+			name := types.NamespacedName{Namespace: pod.Namespace, Name: owner.Name}
+			scheduled[name] = scheduled[name] || pod.Spec.NodeName != ""
+		}
 	}
+	s.unscheduled = map[*corev1.Pod]bool{}
 	for _, set := range s.objects.DaemonSets {
 		pod := daemonPod(set)
 		pod.Spec.Priority = priorities[pod.Spec.PriorityClassName]
-		s.daemons = append(s.daemons, pod)
+		hasNode, hasPods := scheduled[types.NamespacedName{Namespace: set.Namespace, Name: set.Name}]
+		s.daemons, s.unscheduled[pod] = append(s.daemons, pod), hasPods && !hasNode
 	}
 	return s.daemons
 }

@@ -90,6 +90,10 @@ func (t NodeTemplate) labelSize(labels nodeLabels, sizeName string) {
 	}
 	labels.set(fmt.Sprint(size.Cores()), cluster.CPULabel)
 	labels.set(fmt.Sprint(int(math.Round(size.MemoryGB*1024))), cluster.MemoryLabel)
+	old, _ := t.snapshot.Size(t.examplePool.VMSize())
+	if old.PremiumIO != size.PremiumIO {
+		labels.update(unpredictable, "storagetier", aks+"storagetier")
+	}
 	if size.GPUs == 0 {
 		maps.DeleteFunc(labels, func(key, _ string) bool { return gpuLabel(key) })
 		return
@@ -98,7 +102,7 @@ func (t NodeTemplate) labelSize(labels nodeLabels, sizeName string) {
 		labels.set("nvidia", aks+"accelerator", "accelerator")
 	}
 	labels.update(fmt.Sprint(size.GPUs), "nvidia.com/gpu.count", aks+"sku-gpu-count")
-	if old, _ := t.snapshot.Size(t.examplePool.VMSize()); old.Family != size.Family {
+	if old.Family != size.Family {
 		labels.update(unpredictable, "nvidia.com/gpu.product", aks+"sku-gpu-name")
 	}
 }
@@ -108,6 +112,10 @@ func (t NodeTemplate) labelOS(labels nodeLabels) {
 	labels.set(osOf(t.Pool), corev1.LabelOSStable, "beta.kubernetes.io/os")
 	labels.set(sku, aks+"os-sku")
 	labels.update(sku, aks+"os-sku-requested")
+	// A pool that is still to be created gets the latest image, unless it comes from a snapshot.
+	if t.related && t.Pool.Image() == "" && t.Pool.Properties.Text(pool.Snapshot) == "" {
+		labels.update(t.snapshot.LatestImages[t.examplePool.Name], aks+"node-image-version")
+	}
 	// While the release is the same, the live label is surer than the prediction.
 	if release := lifecycle.OSOfNew(t.Pool); release.Name != lifecycle.OSOf(t.examplePool).Name {
 		labels.set(cmp.Or(release.SKU, sku), aks+"os-sku-effective")

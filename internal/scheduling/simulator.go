@@ -45,6 +45,8 @@ type shared struct {
 	nodeOS map[string]string
 	// daemons has a pod for each DaemonSet of objects, made when first needed.
 	daemons []*corev1.Pod
+	// unscheduled marks the daemons whose DaemonSet has pods, and none on a node.
+	unscheduled map[*corev1.Pod]bool
 }
 
 // podInfo is a pod and the node that it is on.

@@ -91,9 +91,7 @@ func (p *podInfo) topologyObstacleOn(at int) string {
 		}
 	}
 	for _, term := range p.constraints.affinityTerms {
-		// The first pod of a group that wants to be together may go anywhere.
-		first := len(term.selected) == 0 && slices.Contains(p.selectedBy, term)
-		if domain := term.domains[at]; domain == "" || term.selected[domain] == 0 && !first {
+		if !p.meetsAffinity(term, at) {
 			return "its pod affinity"
 		}
 	}
@@ -103,6 +101,23 @@ func (p *podInfo) topologyObstacleOn(at int) string {
 		}
 	}
 	return ""
+}
+
+func (p *podInfo) meetsAffinity(term *term, at int) bool {
+	// The first pod of a group that wants to be together may go anywhere.
+	first := len(term.selected) == 0 && slices.Contains(p.selectedBy, term)
+	domain := term.domains[at]
+	return domain != "" && (term.selected[domain] > 0 || first)
+}
+
+// heldByAffinity reports whether the pod's required pod affinity rules out every node that it could otherwise use.
+func (sim *Simulator) heldByAffinity(p *podInfo) bool {
+	defer sim.move(p, p.at)
+	sim.move(p, nowhere)
+	nodes := p.constraints.filter.nodes
+	return len(nodes) > 0 && slices.ContainsFunc(p.constraints.affinityTerms, func(term *term) bool {
+		return !slices.ContainsFunc(nodes, func(at int) bool { return p.meetsAffinity(term, at) })
+	})
 }
 
 func (sim *Simulator) constraintsOf(p *podInfo) *constraints {

@@ -23,6 +23,8 @@ const (
 type Shortage struct {
 	Pods   []*corev1.Pod
 	Reason string
+	// ByAffinity is set when required pod affinity alone holds every one of them, so that capacity is not what they lack.
+	ByAffinity bool
 }
 
 // trial is one order of pods and one way of choosing nodes.
@@ -62,7 +64,7 @@ func (sim *Simulator) shortageOf(left []*podInfo) *Shortage {
 	if len(left) == 0 {
 		return nil
 	}
-	shortage := &Shortage{Pods: podsOf(left)}
+	shortage := &Shortage{Pods: podsOf(left), ByAffinity: !slices.ContainsFunc(left, func(p *podInfo) bool { return !sim.heldByAffinity(p) })}
 	_, shortage.Reason = sim.Fits(left[0].pod)
 	return shortage
 }
