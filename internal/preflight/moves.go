@@ -109,7 +109,7 @@ func (s *simulation) checkObstacles(f workload.Forecast, rules workload.Rules, f
 	for _, pod := range f.Pods {
 		for _, verdict := range []workload.Verdict{s.index.Decide(pod, strict, fits), s.index.Decide(pod, rules, fits)} {
 			if verdict.Method != workload.Blocked {
-				break
+				continue
 			}
 			switch verdict.Finding {
 			case workload.FindingPDBNeverAllows, workload.FindingPDBSyncFailed:
