@@ -72,6 +72,7 @@ func (x *executor) verifyMigration(ctx context.Context, name string) error {
 	if err := x.journal.Save(ctx); err != nil {
 		return err
 	}
+	x.finishMeasuring()
 	x.stopWatching()
 	migrated := x.record().Seen[name]
 	if err := x.awaitArrival(ctx, migrated, drain.Arrival{Nodes: indexMachines(machines).has, Count: max(1, migrated.Count())}); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/aksrotate/aksrotate/internal/drain"
 	"github.com/aksrotate/aksrotate/internal/journal"
 	"github.com/aksrotate/aksrotate/internal/plan"
+	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
@@ -59,6 +60,17 @@ func TestAStopThatCannotReadTheWorkloadsSaysSo(t *testing.T) {
 		_, _ = x.run(t.Context(), nil)
 		if last := f.events[len(f.events)-1]; last.Message != "could not find out whether a workload is down: nor from Kubernetes" {
 			t.Errorf("the last event is %+v", last)
+		}
+	})
+}
+
+func TestTheTotalsHaveTheDowntimeOfAMigration(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFakeCluster(userPool("apps", 1, set(pool.Type, pool.AvailabilitySet)))
+		f.downtime = map[workload.Key]time.Duration{web: time.Minute}
+		outcome, err := f.executorFor(plan.Migrate, steps(plan.Step{Kind: plan.MigrateCluster, Pool: "apps"})).run(t.Context(), nil)
+		if got := outcome.Record.Totals.Downtime[web]; err != nil || got != time.Minute {
+			t.Errorf("got %s and %v", got, err)
 		}
 	})
 }

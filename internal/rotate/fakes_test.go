@@ -61,6 +61,8 @@ type fakeCluster struct {
 	saved  *journal.Record
 	events []Event
 	down   []drain.Down
+	// downtime is what the drainer has measured. It is lost when that is closed.
+	downtime map[workload.Key]time.Duration
 	// options are those that the drainer was opened with.
 	options drain.Options
 }
@@ -348,6 +350,11 @@ func (f *fakeCluster) Down() []drain.Down { return f.down }
 
 func (f *fakeCluster) PodsToMove(drain.Spec) int { return 0 }
 
-func (f *fakeCluster) TakeDowntime() map[workload.Key]time.Duration { return nil }
+func (f *fakeCluster) TakeDowntime() (taken map[workload.Key]time.Duration) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	taken, f.downtime = f.downtime, nil
+	return taken
+}
 
-func (f *fakeCluster) Close() {}
+func (f *fakeCluster) Close() { f.TakeDowntime() }
