@@ -6,7 +6,11 @@ import (
 	"strings"
 
 	"github.com/aksrotate/aksrotate/internal/settings"
+	"github.com/aksrotate/aksrotate/internal/words"
 )
+
+// allowFlag quotes for the shell, as a workload's name can come from an ownerReference, which is free text.
+func allowFlag(id, object string) string { return "--allow " + words.ForShell(id+"="+object) }
 
 // ParseAllow checks the values of --allow, and returns them sorted and without repeats.
 func ParseAllow(values []string) (settings.Allow, error) {
