@@ -10,6 +10,7 @@ import (
 	"github.com/aksrotate/aksrotate/internal/drain"
 	"github.com/aksrotate/aksrotate/internal/journal"
 	"github.com/aksrotate/aksrotate/internal/plan"
+	"github.com/aksrotate/aksrotate/internal/words"
 )
 
 // findDown lists the workloads of a run that are down. The drainer, which saw them go, knows best since when.
@@ -60,7 +61,7 @@ func mergeDown(first, second []drain.Down) []drain.Down {
 func withFixesFor(record *journal.Record, down []drain.Down) []drain.Down {
 	for i, d := range down {
 		if record.Is(plan.Abandon) && (d.Fix == drain.FixResume || d.Fix == drain.FixRollback) || record.Is(plan.Rollback) && d.Fix == drain.FixRollback {
-			down[i].Fix = fmt.Sprintf("kubectl describe %s -n %s %s", strings.ToLower(d.Workload.Kind), d.Workload.Namespace, d.Workload.Name)
+			down[i].Fix = fmt.Sprintf("kubectl describe %s -n %s %s", words.ForShell(strings.ToLower(d.Workload.Kind)), d.Workload.Namespace, words.ForShell(d.Workload.Name))
 		}
 	}
 	return down

@@ -42,6 +42,14 @@ func TestAStopSaysWhatIsDownWithAFixThatApplies(t *testing.T) {
 	}
 }
 
+func TestAFixQuotesAnOwnersName(t *testing.T) {
+	abandoned := &journal.Record{Plan: &plan.Plan{Request: plan.Request{Command: plan.Abandon}}}
+	down := withFixesFor(abandoned, []drain.Down{{Workload: workload.Key{Kind: "Shard", Namespace: "shop", Name: "a; b"}, Fix: drain.FixResume}})
+	if want := "kubectl describe shard -n shop 'a; b'"; down[0].Fix != want {
+		t.Errorf("got %q, want %q", down[0].Fix, want)
+	}
+}
+
 func TestAStopThatCannotReadTheWorkloadsSaysSo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFakeCluster(appsToNext...)

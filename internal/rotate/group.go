@@ -9,7 +9,7 @@ import (
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
-// drainRequest is one step's wish to drain.
+// drainRequest asks runGroup to drain a step's pool.
 type drainRequest struct {
 	poolDrain
 	reply chan drainReply
@@ -23,7 +23,7 @@ type drainReply struct {
 // runGroup runs steps of different pools at the same time, and returns the error of each.
 //
 // It also runs their drains, so that there is only ever one. Moves wait for each other and are
-// drained as one: every pool is closed before the first eviction, and workloads are paced across all.
+// drained as one: every pool is tainted before the first eviction, and workloads are paced across all.
 func (x *executor) runGroup(ctx context.Context, group []int) []error {
 	if len(group) == 1 {
 		return []error{x.runStep(ctx, group[0])}

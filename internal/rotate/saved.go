@@ -9,6 +9,7 @@ import (
 	"github.com/aksrotate/aksrotate/internal/journal"
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/settings"
+	"github.com/aksrotate/aksrotate/internal/words"
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
@@ -84,8 +85,8 @@ func (r *Proposer) ProposeSaved(ctx context.Context, saved *SavedPlan) (*Proposa
 		// Format 1 does not say which outages last until a later step.
 		worse := forecast.Down && !reviewed[key].Down || forecast.Pending && !reviewed[key].Pending && !proposal.fromFormat1
 		if worse && !proposal.Settings.Allow.Accepts(workload.FindingDowntime, key.Namespace, key.Name) && !proposal.Report.Blocked() {
-			return nil, fmt.Errorf("%w: %s would now be down; run aksrotate plan again, or add --allow %s=%s/%s",
-				ErrStalePlan, key, workload.FindingDowntime, key.Namespace, key.Name)
+			return nil, fmt.Errorf("%w: %s would now be down; run aksrotate plan again, or add --allow %s",
+				ErrStalePlan, key, words.ForShell(workload.FindingDowntime+"="+key.Namespace+"/"+key.Name))
 		}
 	}
 	proposal.reviewed = reviewed
