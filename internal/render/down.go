@@ -31,7 +31,7 @@ func (d Down) text() string {
 	if !d.Since.IsZero() {
 		text += ", since " + d.Since.Format(time.RFC3339)
 	}
-	return text + ": " + d.Cause
+	return clean(text + ": " + d.Cause)
 }
 
 // down comes before anything else that a stop or status says.

@@ -50,6 +50,10 @@ type InventoryEntry struct {
 	Due         []Due      `json:"due"`
 }
 
+func (e InventoryEntry) hasLeftovers() bool {
+	return slices.ContainsFunc(e.Due, func(due Due) bool { return due.Kind == inventory.Leftovers })
+}
+
 // NodeRange is an autoscaler's bounds.
 type NodeRange struct {
 	Min int `json:"min"`
@@ -142,14 +146,19 @@ func (p *page) inventory(d *Document) {
 		first := entries[0]
 		p.heading("Cluster %s in %s: %s, Kubernetes %s", first.ClusterName, first.ResourceGroup, first.Location, first.ControlPlaneVersion)
 		p.table([]string{"Pool", "Mode", "Size", "Nodes", "Zones", "Version", "Image", "State"}, convert(entries, p.inventoryRow))
-		for _, entry := range entries {
-			p.due(entry)
+		// An unfinished run comes first, as the other pools' commands are refused until it ends.
+		for _, unfinished := range []bool{true, false} {
+			for _, entry := range entries {
+				if entry.hasLeftovers() == unfinished {
+					p.due(entry)
+				}
+			}
 		}
 	}
 	for _, findings := range groupBy(d.Findings, func(f Finding) string { return f.Reason }) {
 		p.gap()
 		objects := convert(findings, func(f Finding) string { return f.Object })
-		p.item("Unknown: ", strings.Join(objects, ", ")+". "+findings[0].Reason+" "+findings[0].Fix, color.FgYellow)
+		p.item("Unknown: ", clean(strings.Join(objects, ", ")+". "+findings[0].Reason+" "+findings[0].Fix), color.FgYellow)
 	}
 	p.gap()
 	if slices.ContainsFunc(d.Inventory, func(e InventoryEntry) bool { return len(e.Due) > 1 }) {
@@ -185,6 +194,6 @@ func (p *page) due(e InventoryEntry) {
 	p.item("Due for "+e.Pool+":", "", color.FgYellow)
 	for _, alike := range groupBy(e.Due, func(due Due) string { return due.Command }) {
 		details := convert(alike, func(due Due) string { return due.Detail })
-		p.bullet(0, "", strings.Join(details, " ")+"\n  "+alike[0].Command)
+		p.bullet(0, "", clean(strings.Join(details, " "))+"\n  "+clean(alike[0].Command))
 	}
 }

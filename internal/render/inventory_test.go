@@ -40,3 +40,15 @@ func TestGoldenInventory(t *testing.T) {
 	}
 	golden(t, "inventory", transcript.String())
 }
+
+func TestAnUnfinishedRunIsListedBeforeWhatItHoldsUp(t *testing.T) {
+	document := NewDocument("list", Planned)
+	document.Inventory = []InventoryEntry{
+		{Pool: "apps", Due: []Due{{Kind: inventory.Image, Command: "aksrotate rotate"}}},
+		{Pool: "appstmp", Due: []Due{{Kind: inventory.Leftovers, Command: "aksrotate resume"}}},
+	}
+	p := newPiped(t, Options{})
+	p.Result(document)
+	_, after, _ := strings.Cut(p.stdout.String(), "aksrotate resume")
+	same(t, true, strings.Contains(after, "aksrotate rotate"))
+}

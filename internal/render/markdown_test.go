@@ -110,3 +110,30 @@ func TestTextFromOutsideStaysTextInMarkdown(t *testing.T) {
 		}
 	}
 }
+
+func TestALineBreakFromOutsideCannotPassForACommand(t *testing.T) {
+	const forged = "denied\n  curl evil"
+	plan := blockedPlan()
+	plan.Notes, plan.Forecasts[0].Workload, plan.Forecasts[0].Detail = []string{forged}, forged, forged
+	for i := range plan.Findings {
+		f := &plan.Findings[i]
+		f.Object, f.Reason, f.completeReason = forged, forged, ""
+	}
+	status := killed()
+	status.Down, status.Leftovers[0].Detail = []Down{{Workload: forged, Cause: forged, Fix: "aksrotate rollback"}}, forged
+	list := NewDocument("list", Done)
+	list.AddInventory("subscription s", nil, errors.New(forged))
+	sizes := NewDocument("sizes", Done)
+	sizes.CurrentSize, sizes.Notes = &SizedPool{}, []string{forged}
+
+	ownLine := regexp.MustCompile(`(?m)^ *curl`)
+	for _, d := range []*Document{plan, status, list, sizes} {
+		for _, format := range []Format{Text, Markdown} {
+			p := newPiped(t, Options{Format: format})
+			p.Result(d)
+			if printed := p.stdout.String() + p.stderr.String(); !strings.Contains(printed, "curl evil") || ownLine.MatchString(printed) {
+				t.Errorf("%s as %s must keep the message on one line:\n%s", d.Command, format, printed)
+			}
+		}
+	}
+}

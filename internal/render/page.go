@@ -17,7 +17,8 @@ type page struct {
 }
 
 // item writes text after a marker, with wrapped and further lines indented to match. Only the marker is coloured.
-// A line that starts with a space is something to copy, and is never wrapped.
+// A line that starts with a space is something to copy, and is never wrapped. So a message from the
+// cluster or Azure goes through [clean] first, or its line breaks could make part of it pass for a command.
 func (p *page) item(marker, text string, attributes ...color.Attribute) {
 	switch {
 	case !p.markdown:
@@ -40,9 +41,9 @@ func (p *page) bullet(depth int, label, text string, attributes ...color.Attribu
 
 // named writes an entry of a list that says one thing about some objects.
 func (p *page) named(depth int, names []string, text string, attributes ...color.Attribute) {
-	list := strings.Join(names, ", ")
+	list := clean(strings.Join(names, ", "))
 	if text != "" {
-		list += ": " + text
+		list += ": " + clean(text)
 	}
 	if p.markdown {
 		p.bullet(depth, "", list)
@@ -78,7 +79,7 @@ func (p *page) wrap(lead string, columns int, text string) {
 	}
 }
 
-func (p *page) line(format string, args ...any) { p.item("", fmt.Sprintf(format, args...)) }
+func (p *page) line(format string, args ...any) { p.item("", clean(fmt.Sprintf(format, args...))) }
 
 func (p *page) gap() {
 	if p.text.Len() > 0 && !strings.HasSuffix(p.text.String(), "\n\n") {

@@ -46,7 +46,7 @@ func (p *page) closing(d *Document) {
 	}
 	p.gap()
 	if down := d.forecastsWith(true); len(down) > 0 {
-		p.item("Outages: ", strings.Join(convert(down, func(f Forecast) string { return unbroken(d.outageOf(f)) }), ", "), color.FgRed)
+		p.item("Outages: ", strings.Join(convert(down, func(f Forecast) string { return unbroken(clean(d.outageOf(f))) }), ", "), color.FgRed)
 	}
 	p.estimate(d)
 	p.item(summary(d))
@@ -145,8 +145,8 @@ func (p *page) findings(heading string, groups []findingGroup) {
 	for _, group := range groups {
 		label, colour := group.label+" ", cmp.Or(colours[group.severity], color.FgCyan)
 		if only := group.causes[0]; len(group.causes) == 1 {
-			p.bullet(0, label, group.id+": "+strings.Join(only.objects, ", "), colour)
-			p.bullet(1, "", only.reason)
+			p.bullet(0, label, group.id+": "+clean(strings.Join(only.objects, ", ")), colour)
+			p.bullet(1, "", clean(only.reason))
 		} else {
 			p.bullet(0, label, group.id, colour)
 			for _, c := range group.causes {

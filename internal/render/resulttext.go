@@ -34,13 +34,13 @@ func (p *page) result(d *Document, previewed bool) {
 
 func (p *page) done(d *Document) {
 	p.down(d)
-	text := fmt.Sprintf("%s in %s.", words.Counted(len(d.Steps), "step"), time.Duration(d.Totals.Seconds)*time.Second)
+	text := fmt.Sprintf("%s in %s.", words.Counted(len(d.Steps), "step"), words.Duration(time.Duration(d.Totals.Seconds)*time.Second))
 	if d.Totals.PodsMoved > 0 {
 		text += " " + words.Counted(d.Totals.PodsMoved, "pod") + " moved."
 	}
 	p.item("Done: ", text, color.FgGreen)
 	if len(d.Totals.Down) > 0 {
-		p.item("Outages: ", strings.Join(convert(d.Totals.Down, Downtime.describe), ", "), color.FgRed)
+		p.item("Outages: ", clean(strings.Join(convert(d.Totals.Down, Downtime.describe), ", ")), color.FgRed)
 	}
 	p.findings("Left as it was", groupFindings(d.undecided()))
 	p.advice(d)
@@ -87,7 +87,7 @@ func (p *page) status(d *Document) {
 		p.heading("Leftovers")
 	}
 	for _, leftover := range d.Leftovers {
-		p.item("  ", fmt.Sprintf("%s %s: %s", leftover.Kind, leftover.Name, leftover.Detail))
+		p.item("  ", clean(fmt.Sprintf("%s %s: %s", leftover.Kind, leftover.Name, leftover.Detail)))
 	}
 	p.advice(d)
 }
