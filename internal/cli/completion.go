@@ -11,6 +11,7 @@ import (
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/pool"
 	"github.com/aksrotate/aksrotate/internal/render"
+	"github.com/aksrotate/aksrotate/internal/words"
 )
 
 // completePools offers the cluster's pool names for some flags.
@@ -35,7 +36,7 @@ func (a *app) completeSizes(command *cobra.Command, target *azureOptions) {
 		}
 		sizes, _ := client.OfferedSizes(ctx, managed.Location)
 		for _, size := range sizes {
-			names = append(names, cobra.CompletionWithDesc(size.Name, fmt.Sprintf("%d vCPUs, %g GiB", size.Cores(), size.MemoryGB)))
+			names = append(names, cobra.CompletionWithDesc(size.Name, fmt.Sprintf("%s, %g GiB", words.Counted(size.Cores(), "vCPU"), size.MemoryGB)))
 		}
 		return names
 	})

@@ -79,7 +79,7 @@ func (a *app) runSizes(command *cobra.Command, o *sizesOptions) error {
 	if o.ranking.Prices, err = client.HourlyPrices(ctx, endpoint, snapshot.Cluster.Location, live); ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil {
-		a.terminal.Warn(fmt.Errorf("there are no prices: %w", err))
+		a.terminal.Warn(fmt.Errorf("there are no prices, so the sizes are ranked by vCPUs: %w", err))
 	}
 	a.document.AddRanking(sizing.Rank(snapshot, live, o.ranking), name, flagsToReach(command.Flags(), id, false))
 	return nil

@@ -178,8 +178,9 @@ func (r review) image() []Due {
 		return nil
 	}
 	_, release := lifecycle.SplitImage(r.latestImage)
-	return []Due{{
-		Kind: Image, Date: lifecycle.ImageDate(r.latestImage), Command: r.replace(false, "--node-image-only"),
-		Detail: "A newer node image is out: " + cmp.Or(release, r.latestImage) + ".",
-	}}
+	detail, built := "A newer node image is out: "+cmp.Or(release, r.latestImage), lifecycle.ImageDate(r.latestImage)
+	if !built.IsZero() {
+		detail += ", built on " + built.Format(time.DateOnly)
+	}
+	return []Due{{Kind: Image, Date: built, Detail: detail + ".", Command: r.replace(false, "--node-image-only")}}
 }

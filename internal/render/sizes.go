@@ -74,18 +74,22 @@ func (p *page) sizes(d *Document) {
 		p.line("No size suits the pool's zones, disks, features and pods. --any-architecture and --burstable widen the search.")
 	} else {
 		p.sizeTable(d)
+	}
+	if others := slices.DeleteFunc(slices.Clone(d.Sizes), d.isToday); len(others) > 0 {
 		p.heading("To rotate")
 		p.preformatted("sh", func(p *page) {
-			for _, choice := range d.Sizes {
+			for _, choice := range others {
 				p.line("  %s", choice.Command)
 			}
 		})
 	}
 	p.gap()
 	for _, note := range d.Notes {
-		p.item("Note: ", note)
+		p.item("Note: ", clean(note))
 	}
 }
+
+func (d *Document) isToday(c SizeChoice) bool { return strings.EqualFold(c.Name, d.CurrentSize.Name) }
 
 func (p *page) sizeTable(d *Document) {
 	rows := convert(d.Sizes, func(c SizeChoice) []string {
@@ -98,7 +102,7 @@ func (p *page) sizeTable(d *Document) {
 				quota += ", too few"
 			}
 		}
-		if strings.EqualFold(c.Name, d.CurrentSize.Name) {
+		if d.isToday(c) {
 			change = "today"
 		} else if c.MonthlyCostChange != nil {
 			change = fmt.Sprintf("%+.0f%%", 100**c.MonthlyCostChange / *d.CurrentSize.MonthlyCost)

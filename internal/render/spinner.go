@@ -30,11 +30,11 @@ func (t *Terminal) spin() {
 	state.spinner.PreUpdate = func(s *spinner.Spinner) {
 		// The library erases as many rows as it thinks it wrote, and counts bytes as columns.
 		// So its glyphs are ASCII, and no line may come near the edge.
-		room := t.err.width() - 3
-		lines := spinnerLines(event, elapsed, room)
+		width := t.err.width() - 3
+		lines := spinnerLines(event, elapsed, width)
 		if runtime.GOOS == "windows" {
 			// There it only writes over the row that it is on.
-			lines = []string{fmt.Sprintf("%-*s", room, lines[0])}
+			lines = []string{fmt.Sprintf("%-*s", width, lines[0])}
 		}
 		s.Suffix = strings.Join(lines, "\n")
 	}
@@ -47,16 +47,16 @@ func (t *Terminal) stopSpinner() {
 	}
 }
 
-// spinnerLines has the activity and the first things that it waits for, each in at most room bytes.
-func spinnerLines(event rotate.Event, elapsed time.Duration, room int) []string {
+// spinnerLines has the activity and the first things that it waits for, each in at most width bytes.
+func spinnerLines(event rotate.Event, elapsed time.Duration, width int) []string {
 	const mostReasons = 3
 	clock := fmt.Sprintf(" (%s)", elapsed.Round(time.Second))
 	if event.Left > 0 {
 		clock = fmt.Sprintf(" (%s, about %s left)", elapsed.Round(time.Second), words.Duration(event.Left))
 	}
-	lines := []string{words.Shortened(clean(" "+headline(event)), room-len(clock)) + clock}
+	lines := []string{words.Shortened(clean(" "+headline(event)), width-len(clock)) + clock}
 	for _, reason := range event.Waiting[:min(len(event.Waiting), mostReasons)] {
-		lines = append(lines, words.Shortened(clean("    "+reason), room))
+		lines = append(lines, words.Shortened(clean("    "+reason), width))
 	}
 	return lines
 }
