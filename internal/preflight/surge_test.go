@@ -3,6 +3,8 @@ package preflight
 import (
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/workload"
 	"github.com/aksrotate/aksrotate/test/sandbox/workloads"
@@ -49,5 +51,17 @@ func TestEachWorkloadThatWouldSurgeGetsOneDryRun(t *testing.T) {
 	both(surging(workload.SurgeAlways), web(4, hashed), database)(w)
 	if asked := w.check().DryRuns.Detach; len(asked) != 1 || asked[0].Labels[workloads.AppLabel] != "web" {
 		t.Errorf("dry runs for %d pods", len(asked))
+	}
+}
+
+func TestAPDBBlocksPodsThatAreAllowedToGoDownWithTheirNode(t *testing.T) {
+	w := newWorld(t)
+	anywhere := func(t *corev1.PodTemplateSpec) {
+		t.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	}
+	both(surging(workload.SurgeAuto), web(3, hashed, anywhere), pdb(workloads.MinAvailable, "100%"))(w)
+	w.allow = []string{workload.FindingToleratesAll + "=shop/web"}
+	if report := w.check(); len(report.withID(workload.FindingPDBNeverAllows)) != 1 {
+		t.Errorf("findings: %q", report.headlines())
 	}
 }
