@@ -139,3 +139,14 @@ func (s *drainStatus) isWaived(w *workloadState) bool {
 	before, _ := s.specs.baseline(w.key)
 	return s.expect.passes == 1 && w.live.Ready < min(max(before, w.promise.Ready), w.desired)
 }
+
+// lastMoveOf tells from the pods when one of them last began to move, which an earlier process may have caused.
+func lastMoveOf(live *workload.Workload, now time.Time) (at time.Time) {
+	for _, pod := range live.Pods {
+		if pod.DeletionTimestamp != nil {
+			return now
+		}
+		at = latest(at, pod.CreationTimestamp.Time)
+	}
+	return at
+}

@@ -101,9 +101,13 @@ func putBackCommand(v *view, key workload.Key) string {
 	var pods, pools, commands []string
 	for _, pod := range live.Pods {
 		if node := v.nodeOf(pod); node != nil && !isBeingDrained(node) && !workload.Serving(pod) && pod.DeletionTimestamp == nil {
-			pods, pools = append(pods, pod.Name), append(pools, cluster.PoolOf(node))
+			pools = append(pools, cluster.PoolOf(node))
+			for _, together := range v.index.MovesWith(pod) {
+				pods = append(pods, together.Name)
+			}
 		}
 	}
+	slices.Sort(pods)
 	failedOn := NodeSet(func(node *corev1.Node) bool {
 		return slices.Contains(pools, cluster.PoolOf(node)) && !isBeingDrained(node) && canTakePodsBack(node)
 	}).of(v.objects.Nodes)
@@ -120,7 +124,7 @@ func putBackCommand(v *view, key workload.Key) string {
 	add("kubectl taint nodes %s "+cluster.DrainTaint+"-", NodeSet(func(node *corev1.Node) bool { return slices.ContainsFunc(node.Spec.Taints, isOwnTaint) }).of(old))
 	add("kubectl uncordon %s", old)
 	if len(pods) > 0 {
-		commands = append(commands, "kubectl delete pod -n "+key.Namespace+" "+strings.Join(pods, " "))
+		commands = append(commands, "kubectl delete pod -n "+key.Namespace+" "+strings.Join(slices.Compact(pods), " "))
 	}
 	return strings.Join(commands, " && ")
 }

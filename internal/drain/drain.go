@@ -159,8 +159,6 @@ func (r *drainRun) recordFailure(o outcome) error {
 	case f.isRefusal() && a.verb == verbEvict:
 		r.result.Refused++
 	case f.kind == refusedByAdmission && a.verb == verbTaint:
-		// Deployment Safeguards, and so every AKS Automatic cluster, denies changes to a node's taints.
-		r.drainer.cordonOnly.Store(true)
 		r.expect.warn("a policy denies the taint, so the nodes were closed with cordons alone", "")
 	}
 	return nil

@@ -38,8 +38,11 @@ type StalledError struct {
 	summary []string
 }
 
-func (e *StalledError) add(lines ...string) {
-	e.Waiting, e.summary = append(e.Waiting, lines...), append(e.summary, lines...)
+// Add appends lines to Waiting and to the message.
+func (e *StalledError) Add(lines ...string) {
+	if e.Waiting = append(e.Waiting, lines...); e.summary != nil {
+		e.summary = append(e.summary, lines...)
+	}
 }
 
 func (e *StalledError) Error() string {

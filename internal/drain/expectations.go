@@ -71,6 +71,8 @@ type history struct {
 	operated, last bool
 	// waived is true once --allow broken-workload applies to it.
 	waived bool
+	// lastMoveAt is when one of its pods last began to move.
+	lastMoveAt time.Time
 	// surgeFailure is why its replacement cannot start first, as a clause about the workload, or is empty.
 	surgeFailure string
 	// detachRefused is the same for a refusal to detach its pods, which leaves a rolling restart.
@@ -84,6 +86,9 @@ type history struct {
 	steadySince time.Time
 	// downSince is when it was first seen down with a replacement, and failingSince when that began to fail.
 	downSince, failingSince time.Time
+	// replacements has those that the last pass saw while it was down, and rejectedAt is when one last vanished.
+	replacements []types.UID
+	rejectedAt   time.Time
 	// steered is true once nodes have been closed to get it to a shared disk, and rescheduled counts its evictions for that.
 	steered     bool
 	rescheduled int

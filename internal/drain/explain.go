@@ -39,7 +39,8 @@ func isFailing(pod *corev1.Pod, now time.Time) bool {
 		case state.Running != nil:
 			return c.RestartCount > 0 && !c.Ready && now.Sub(state.Running.StartedAt.Time) < outOfCrashLoopAfter
 		default:
-			return state.Terminated != nil && state.Terminated.ExitCode != 0
+			// A crash loop can exit with 0. An init container that has finished is Ready.
+			return state.Terminated != nil && (state.Terminated.ExitCode != 0 || c.RestartCount > 0 && !c.Ready)
 		}
 	})
 }

@@ -22,8 +22,8 @@ func (s *drainStatus) findFailed() []failedWorkload {
 	var failed []failedWorkload
 	for _, w := range s.workloads {
 		h, now := w.history, s.view.now
-		if !s.isDown(w) || slices.ContainsFunc(w.live.Pods, func(pod *corev1.Pod) bool { return s.isWarmingUp(pod) }) {
-			h.downSince, h.failingSince = time.Time{}, time.Time{}
+		if !s.isDown(w) || slices.ContainsFunc(w.live.Pods, s.isWarmingUp) {
+			h.downSince, h.failingSince, h.replacements, h.rejectedAt = time.Time{}, time.Time{}, nil, time.Time{}
 			continue
 		}
 		replacements := slices.DeleteFunc(slices.Clone(w.live.Pods), func(pod *corev1.Pod) bool {
@@ -35,7 +35,11 @@ func (s *drainStatus) findFailed() []failedWorkload {
 			}
 			h.downSince = now
 		}
-		broken := slices.ContainsFunc(replacements, func(pod *corev1.Pod) bool { return isFailing(pod, now) })
+		// Ready between two crashes neither stops the clock nor is the moment to evict it.
+		if slices.ContainsFunc(replacements, s.isBecomingAvailable) {
+			continue
+		}
+		broken := s.keepsBeingRejected(w, replacements) || slices.ContainsFunc(replacements, func(pod *corev1.Pod) bool { return isFailing(pod, now) })
 		switch {
 		case !broken && !slices.ContainsFunc(replacements, isUnschedulable):
 			h.failingSince = time.Time{}
@@ -50,9 +54,30 @@ func (s *drainStatus) findFailed() []failedWorkload {
 	return failed
 }
 
-// isWarmingUp reports whether a pod is Ready for the first time, and only has to stay so to be Available.
+// keepsBeingRejected notices replacements that vanish without terminating. A kubelet that rejects a pod, as for
+// a forbidden sysctl, fails it at once and the controller creates another, so no pod ever shows the error.
+func (s *drainStatus) keepsBeingRejected(w *workloadState, replacements []*corev1.Pod) bool {
+	h := w.history
+	for _, uid := range h.replacements {
+		if s.expect.attempts[uid] == nil && !slices.ContainsFunc(w.live.Pods, func(pod *corev1.Pod) bool { return pod.UID == uid }) {
+			h.rejectedAt = s.view.now
+		}
+	}
+	h.replacements = nil
+	for _, pod := range replacements {
+		h.replacements = append(h.replacements, pod.UID)
+	}
+	return s.view.before(h.rejectedAt.Add(outOfCrashLoopAfter))
+}
+
+// isBecomingAvailable reports whether a pod only has to stay Ready to be Available.
+func (s *drainStatus) isBecomingAvailable(pod *corev1.Pod) bool {
+	return workload.Serving(pod) && !s.isAvailable(pod) && !s.isEvicting(pod) && !s.view.losing[pod.Spec.NodeName]
+}
+
+// isWarmingUp is the same for a pod that has never crashed.
 func (s *drainStatus) isWarmingUp(pod *corev1.Pod) bool {
-	return workload.Serving(pod) && !s.isAvailable(pod) && !s.isEvicting(pod) && !hasRestarted(pod)
+	return s.isBecomingAvailable(pod) && !hasRestarted(pod)
 }
 
 // hasFailed gives an unschedulable replacement more time while nodes are being added.

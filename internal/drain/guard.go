@@ -103,10 +103,13 @@ func (state *podState) counts() bool { return state.healthy && !state.verdict.Lo
 // checkAvailability keeps enough pods Available, with or without a PDB: of the
 // workload, and of the pod's ReplicaSet if a Service tells that apart. isLast is true if none would be left.
 func (g guard) checkAvailability(state *podState, together []*podState) (isLast bool, h hold) {
-	if !state.counts() {
+	s, w := g.status, state.owner
+	switch {
+	case w.history.waived:
+		return false, g.checkWaived(state)
+	case !state.counts():
 		return false, hold{}
 	}
-	s, w := g.status, state.owner
 	sets := slices.DeleteFunc(s.replicaSetsOf(w), func(set replicas) bool { return !slices.Contains(set.pods, state.pod) })
 	for _, set := range append(sets, w.replicas()) {
 		taken, left := g.afterTaking(set, state, together)
@@ -119,10 +122,28 @@ func (g guard) checkAvailability(state *podState, together []*podState) (isLast 
 		case floor <= 0 && w.recovering == 0:
 			return false, lastPodNotPromised(state)
 		default:
-			return false, tooFewAvailable(w)
+			return false, tooFewAvailable(w, left <= 0 && !s.mayGoDown(w))
 		}
 	}
 	return isLast, hold{}
+}
+
+// checkWaived keeps the last Available pod of a workload under --allow broken-workload while a replacement may
+// still come up. The flag lasts for the whole run, and one broken pod does not mean that all would be.
+func (g guard) checkWaived(state *podState) hold {
+	s, w := g.status, state.owner
+	if w.available != 1 || !s.isAvailable(state.pod) {
+		return hold{}
+	}
+	failing := count(w.live.Pods, func(pod *corev1.Pod) bool {
+		return pod.DeletionTimestamp == nil && !s.isEvicting(pod) && isFailing(pod, s.view.now)
+	})
+	// The wait has to end before --move-timeout does, or the flag would be no way out.
+	limit := min(s.options.PutBackAfter, s.options.Timeout/2)
+	if w.available+failing < w.desired && s.view.before(w.history.lastMoveAt.Add(limit)) {
+		return waitForTurn(w, fmt.Sprintf("workload keeps its last Available pod for up to %s, in case a replacement comes up", limit))
+	}
+	return hold{}
 }
 
 // afterTaking counts the pods that would leave a set, and those that would be left.
@@ -165,11 +186,17 @@ func lastPodNotPromised(state *podState) hold {
 	return h
 }
 
-func tooFewAvailable(w *workloadState) hold {
+// tooFewAvailable names every flag that it takes to go on.
+func tooFewAvailable(w *workloadState, unplannedDowntime bool) hold {
 	if w.missingReady > 0 {
-		return holdWorkload(w, "workload has fewer Available pods than when the plan was made ("+allowFlag(workload.FindingBrokenWorkload, w.key)+" moves it anyway)")
+		return holdWorkload(w, "workload has fewer Available pods than when the plan was made ("+
+			allowFlag(workload.FindingBrokenWorkload, w.key)+" moves it anyway, even if that takes it down)")
 	}
-	return holdWorkload(w, "workload has too few Ready pods to give one up ("+allowFlag(workload.FindingDegraded, w.key)+" moves it anyway)")
+	flags := allowFlag(workload.FindingDegraded, w.key)
+	if unplannedDowntime {
+		flags += " " + allowFlag(workload.FindingDowntime, w.key)
+	}
+	return holdWorkload(w, "workload has too few Ready pods to give one up ("+flags+" moves it anyway)")
 }
 
 // checkMaxDown counts workloads that share a disk as one.

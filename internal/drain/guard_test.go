@@ -96,6 +96,14 @@ func TestMayThisPodGoNow(t *testing.T) {
 		"a blanket waiver leaves healthy workloads paced": {
 			arrange: func(s *scene) { s.deployment("web", "ooo"); s.allow("broken-workload") }, want: "web-0",
 		},
+		"last Ready pod, as degraded as in the plan": {
+			arrange: func(s *scene) { s.deployment("web", "oN"); s.planned("web", 1, 1) },
+			waiver:  "degraded-workload=shop/web --allow downtime=shop/web",
+		},
+		"its owner asked for a wait": {arrange: func(s *scene) {
+			s.deployment("web", "oo")
+			s.Deployments[0].Annotations = map[string]string{workload.MoveAnnotation: workload.MoveWait}
+		}, waiver: "unfinished-pod=shop/web"},
 		"announced as one replica, scaled up since": {arrange: func(s *scene) {
 			s.add(workload.KindStatefulSet, "db", "oN")
 			s.options.Promises[key(workload.KindStatefulSet, "db")], s.baseline[key(workload.KindStatefulSet, "db")] = workload.Promise{Ready: 1, Down: true}, 1
@@ -195,11 +203,48 @@ func TestMayThisPodGoNow(t *testing.T) {
 			}
 			resumed := newScene()
 			c.arrange(resumed)
-			resumed.allow(c.waiver)
+			resumed.allow(strings.Split(c.waiver, " --allow ")...)
 			if got, p := resumed.pass(); got == "" {
 				t.Errorf("with --allow %s, still waiting for %q", c.waiver, p.status.result.waiting.lines())
 			}
 		})
+	}
+}
+
+func TestAWaivedWorkloadKeepsItsLastPodWhileAReplacementMayComeUp(t *testing.T) {
+	for name, then := range map[string]func(*scene, *corev1.Pod){
+		"it comes up":   func(s *scene, pod *corev1.Pod) { pod.Status = s.pod("web-1").Status },
+		"it fails":      func(_ *scene, pod *corev1.Pod) { pod.Status = crashLooping() },
+		"time runs out": func(s *scene, _ *corev1.Pod) { s.now = s.now.Add(DefaultPutBackAfter) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene()
+			s.deployment("web", "oo")
+			s.allow("broken-workload=shop/web")
+			if got, _ := s.pass(); got != "web-0" {
+				t.Fatalf("took %q at first", got)
+			}
+			replacement := s.pod("web-0")
+			replacement.UID, replacement.Spec.NodeName, replacement.Status = "new", "new", corev1.PodStatus{}
+			replacement.CreationTimestamp = metav1.NewTime(s.now)
+			s.expect = newExpectations(1) // Another process carries on.
+			s.expect.canaries[0].over = true
+			if got, _ := s.pass(); got != "" {
+				t.Fatalf("took %q while the replacement was starting", got)
+			}
+			then(s, replacement)
+			if got, _ := s.pass(); got != "web-1" {
+				t.Errorf("took %q in the end", got)
+			}
+		})
+	}
+}
+
+func TestALineThatIsAddedToAStallIsInItsMessage(t *testing.T) {
+	for _, stalled := range []*StalledError{{Waiting: []string{"first"}}, passResult{waiting: waiting{"first": nil}}.stalled(time.Minute)} {
+		if stalled.Add("second"); !strings.HasSuffix(stalled.Error(), "first\n  - second") || len(stalled.Waiting) != 2 {
+			t.Errorf("got %q with %q", stalled, stalled.Waiting)
+		}
 	}
 }
 

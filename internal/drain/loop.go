@@ -50,7 +50,7 @@ func (r passResult) stalled(after time.Duration) *StalledError {
 		stalled.NotReplaced = slices.Compact(r.notReplaced)
 	}
 	for _, key := range stalled.NotReplaced {
-		stalled.add(key.String() + " keeps its old pod, as no replacement became Available beside it; if one can start only once that has stopped, " +
+		stalled.Add(key.String() + " keeps its old pod, as no replacement became Available beside it; if one can start only once that has stopped, " +
 			allowFlag(workload.FindingDowntime, key) + " evicts it")
 	}
 	return stalled

@@ -28,6 +28,8 @@ import (
 
 const onNewPool = "agentpool=new"
 
+var errTaintDenied = errors.New(`admission webhook "validation.gatekeeper.sh" denied the request`)
+
 // stopped waits for the drain to give up by itself.
 func (run *running) stopped() *StalledError {
 	run.t.Helper()
@@ -60,7 +62,8 @@ func (r *rig) requireDrainMarks() {
 	r.must(err)
 	for _, node := range nodes.Items {
 		isOld := slices.Contains(r.old, node.Name)
-		if Marked(&node) != isOld || isOld && !hasTaint(&node, corev1.TaintEffectNoSchedule) || node.Annotations[putBackAnnotation] != "" {
+		closed := hasTaint(&node, corev1.TaintEffectNoSchedule) || r.taintsDenied && node.Spec.Unschedulable
+		if Marked(&node) != isOld || isOld && !closed || node.Annotations[putBackAnnotation] != "" {
 			r.t.Errorf("node %s has %+v and %v", node.Name, node.Spec, node.Annotations)
 		}
 	}
@@ -187,7 +190,18 @@ func TestClusterPodsThatShareADiskLeaveAndLandTogether(t *testing.T) {
 }
 
 func TestClusterAPutBackSurvivesAKillAfterEachWrite(t *testing.T) {
+	killAfterEachWriteOfAPutBack(newRig(t, 1))
+}
+
+// Each process has to find out for itself that the taint is denied.
+func TestClusterAPutBackWithCordonsAloneSurvivesAKillAfterEachWrite(t *testing.T) {
 	r := newRig(t, 1)
+	r.taintsDenied = true
+	killAfterEachWriteOfAPutBack(r)
+}
+
+func killAfterEachWriteOfAPutBack(r *rig) {
+	t := r.t
 	r.Deploy(StatefulSet(shop, "db", 1, FailOn(onNewPool, kubelet.ConfigError)))
 	r.promiseDown(workload.KindStatefulSet, "db")
 	r.grow(1)
@@ -196,6 +210,9 @@ func TestClusterAPutBackSurvivesAKillAfterEachWrite(t *testing.T) {
 	var writesLeft atomic.Int32
 	r.Config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(request *http.Request) (*http.Response, error) {
+			if r.taintsDenied && strings.Contains(bodyOf(request), cluster.DrainTaint) {
+				return nil, errTaintDenied
+			}
 			if strings.Contains(bodyOf(request), putBackAnnotation) {
 				begun.Store(true)
 			}
@@ -310,7 +327,7 @@ func TestClusterADeniedTaintFallsBackToCordoningTheWholeBatch(t *testing.T) {
 				}
 			}
 			if strings.Contains(bodyOf(request), cluster.DrainTaint) {
-				return nil, errors.New(`admission webhook "validation.gatekeeper.sh" denied the request`)
+				return nil, errTaintDenied
 			}
 			return next.RoundTrip(request)
 		})

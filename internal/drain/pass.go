@@ -133,7 +133,7 @@ func (p *pass) report(state *podState, h hold) {
 func (p *pass) start(state *podState) {
 	w, h := state.owner, state.owner.history
 	if !state.retry {
-		h.taken++
+		h.taken, h.lastMoveAt = h.taken+1, p.status.view.now
 	}
 	if !state.verdict.Lost {
 		// A replacement that started first would count twice.

@@ -57,10 +57,11 @@ func (r *drainRun) resumePutBack(ctx context.Context) error {
 func (r *drainRun) putBack(ctx context.Context, keys []workload.Key, stalled *StalledError) error {
 	d := r.drainer
 	r.mayHaveLeftovers = true
-	b := &putBack{specs: r.specs, keys: keys, cordonOnly: d.cordonOnly.Load(), evicted: map[types.UID]bool{}, refused: map[workload.Key]string{}}
+	b := &putBack{specs: r.specs, keys: keys, evicted: map[types.UID]bool{}, refused: map[workload.Key]string{}}
 	failures, retryAt := 0, time.Time{}
 	timeout := min(max(d.options.Timeout, shortestPutBackTimeout), longestPutBackTimeout)
 	err := d.until(ctx, timeout, func(v *view) (passResult, error) {
+		b.cordonOnly = d.cordonOnly.Load() // This may be the first time that this process is denied a taint.
 		requests, result := b.next(v)
 		if v.before(retryAt) {
 			return result, nil
@@ -74,14 +75,19 @@ func (r *drainRun) putBack(ctx context.Context, keys []workload.Key, stalled *St
 		return result, err
 	})
 	if unfinished, timedOut := errors.AsType[*StalledError](err); timedOut {
-		stalled.add(unfinished.Waiting...)
+		stalled.Add(unfinished.Waiting...)
 	} else if err != nil {
 		return err
 	}
 	stalled.PutBack = b.returned
+	v := d.cachedView()
 	for _, key := range keys {
-		if cause, refused := b.refused[key]; refused {
-			stalled.add(oneLine(key.String() + " cannot be put back, because " + cause + "; to do it by hand: " + putBackCommand(d.cachedView(), key)))
+		switch cause, live := b.refused[key], v.index.Get(key); {
+		case live == nil || slices.Contains(b.returned, key):
+		case live.Ready > 0 && !isAtZero(v, live, d.options.Promises[key]):
+			stalled.Add(key.String() + " is Ready, though not on the old nodes")
+		case cause != "":
+			stalled.Add(oneLine(key.String() + " cannot be put back, because " + cause + "; to do it by hand: " + putBackCommand(v, key)))
 		}
 	}
 	return stalled
@@ -108,15 +114,16 @@ func (b *putBack) next(v *view) ([]request, passResult) {
 	unscheduled := false
 	b.returned = nil
 	for _, key := range b.keys {
+		if live := v.index.Get(key); live != nil {
+			b.refuse(v, live, whyNoPutBack(v, old, slices.DeleteFunc(b.misplacedPods(v, live), b.wasEvicted)))
+		}
+	}
+	for _, key := range b.keys {
 		live := v.index.Get(key)
 		if live == nil || live.Desired == 0 && live.Declared || b.refused[key] != "" {
 			continue
 		}
 		pods := b.misplacedPods(v, live)
-		if cause := whyNoPutBack(v, old, slices.DeleteFunc(slices.Clone(pods), b.wasEvicted)); cause != "" {
-			b.refused[key] = cause
-			continue
-		}
 		if b.specs.holdPodOf(v, live) {
 			b.returned = append(b.returned, key)
 		}
@@ -136,6 +143,19 @@ func (b *putBack) next(v *view) ([]request, passResult) {
 	}
 	result.lingering = 1
 	return b.redirect(v, old, misplaced), result
+}
+
+// refuse gives up on a workload if there is a cause, and so on those that share a disk with it: they could not start without it.
+func (b *putBack) refuse(v *view, live *workload.Workload, cause string) {
+	if cause == "" || b.refused[live.Key] != "" {
+		return
+	}
+	b.refused[live.Key] = cause
+	for _, key := range b.keys {
+		if other := v.index.Get(key); other != nil && overlap(disksOf(v, live.Pods...), disksOf(v, other.Pods...)) {
+			b.refuse(v, other, "it shares a disk with "+live.Key.String())
+		}
+	}
 }
 
 // redirect makes the old nodes the only ones that are open to the pods, and then evicts them.
@@ -250,6 +270,10 @@ func whyNoPutBack(v *view, old []*corev1.Node, pods []*corev1.Pod) string {
 // send returns the last failure that may pass.
 func (b *putBack) send(ctx context.Context, d *Drainer, v *view, requests []request) (last *failure, err error) {
 	for _, r := range requests {
+		pod, isPod := r.object.(*corev1.Pod)
+		if isPod && b.refused[v.index.Of(pod).Key] != "" {
+			continue
+		}
 		err := d.send(ctx, r)
 		if err == nil {
 			if r.verb == verbEvict {
@@ -260,8 +284,8 @@ func (b *putBack) send(ctx context.Context, d *Drainer, v *view, requests []requ
 		if last = classify(err); last == nil {
 			return nil, err
 		}
-		if pod, isPod := r.object.(*corev1.Pod); isPod && last.isRefusal() {
-			b.refused[v.index.Of(pod).Key] = "its " + last.cause
+		if isPod && last.isRefusal() {
+			b.refuse(v, v.index.Of(pod), "its "+last.cause)
 		}
 	}
 	return last, nil

@@ -52,7 +52,12 @@ type request struct {
 func (d *Drainer) send(ctx context.Context, r request) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return r.send(ctx, d.client)
+	err := r.send(ctx, d.client)
+	if r.verb == verbTaint && kube.DeniedByAdmission(err) {
+		// Deployment Safeguards, and so every AKS Automatic cluster, denies changes to a node's taints.
+		d.cordonOnly.Store(true)
+	}
+	return err
 }
 
 // sendAll sends every request, and returns the first error.

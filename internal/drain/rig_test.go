@@ -53,6 +53,8 @@ type rig struct {
 	options Options
 	spec    Spec
 	report  func() observer.Report
+	// taintsDenied is true in a test that has a policy deny the drain's taint.
+	taintsDenied bool
 
 	mu      sync.Mutex
 	waiting []string

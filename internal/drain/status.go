@@ -93,7 +93,9 @@ func (s *drainStatus) stateOf(key workload.Key, h *history) *workloadState {
 		live = &workload.Workload{Key: key, Declared: isWatchedKind(key.Kind)}
 	}
 	w := &workloadState{key: key, live: live, desired: live.Desired, promise: s.options.Promises[key], history: h}
-	h.waived = h.waived || s.isWaived(w)
+	if !h.waived && s.isWaived(w) {
+		h.waived, h.lastMoveAt = true, lastMoveOf(live, s.view.now)
+	}
 	w.noReplacement = h.waived
 	for _, pod := range live.Pods {
 		s.addPod(w, pod)
@@ -212,10 +214,6 @@ func (s *drainStatus) decide(w *workloadState, pod *corev1.Pod, fits func(*corev
 		rules.DetachRefused = func(workload.Key) string { return h.detachRefused }
 	}
 	verdict := s.view.index.Decide(pod, rules, fits)
-	if verdict.Method == workload.Wait && s.allows(workload.FindingUnfinishedPod, w.key) {
-		rules.EvictJobs, rules.WaitFor = true, nil
-		verdict = s.view.index.Decide(pod, rules, fits)
-	}
 	// An operator that lifts its PDB means that the pod may go, not that it has become a job.
 	if h.operated && s.view.index.RunsToCompletion(pod) {
 		verdict = workload.Verdict{Method: workload.Operator, Down: w.desired <= 1}

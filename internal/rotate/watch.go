@@ -88,7 +88,7 @@ func (x *executor) awaitArrival(ctx context.Context, p pool.Pool, arrival drain.
 	x.setActivity("Waiting for Ready nodes in pool " + p.Name)
 	err := x.drainer.AwaitNodes(ctx, arrival)
 	if stalled, is := errors.AsType[*drain.StalledError](err); is && arrival.Count > 1 {
-		stalled.Waiting = append(stalled.Waiting, fmt.Sprintf("to go on with the nodes that are usable: --allow %s=%s", plan.FindingMissingNodes, p.Name))
+		stalled.Add(fmt.Sprintf("to go on with the nodes that are usable: --allow %s=%s", plan.FindingMissingNodes, p.Name))
 	}
 	if err != nil {
 		return fmt.Errorf("wait for the nodes of pool %s: %w", p.Name, err)

@@ -68,14 +68,22 @@ func (x *Index) whyBadAnnotation(pod *corev1.Pod, rules Rules) string {
 
 // whyWait explains why a pod is left to finish, or is empty. The flags overrule the annotation.
 func (x *Index) whyWait(pod *corev1.Pod, rules Rules) string {
-	switch key := x.Of(pod).Key; {
+	switch {
+	case x.mayInterrupt(pod, rules):
+		return ""
 	case selects(rules.WaitFor, pod):
 		return "it matches --wait-for"
-	case x.MoveAnnotationOf(pod) == MoveWait && !selects(rules.Evict, pod) && !rules.Accepts(FindingUnfinishedPod, key.Namespace, key.Name):
+	case x.MoveAnnotationOf(pod) == MoveWait && !selects(rules.Evict, pod):
 		return "its owner set " + MoveAnnotation + " to " + MoveWait
 	default:
 		return ""
 	}
+}
+
+// mayInterrupt reports whether the user has chosen not to wait for the pod, whatever asked for the wait.
+func (x *Index) mayInterrupt(pod *corev1.Pod, rules Rules) bool {
+	key := x.Of(pod).Key
+	return rules.Accepts(FindingUnfinishedPod, key.Namespace, key.Name)
 }
 
 // whyOnlyEvict explains why a pod is neither waited for nor given an extra copy, or is empty.
@@ -85,6 +93,8 @@ func (x *Index) whyOnlyEvict(pod *corev1.Pod, rules Rules) string {
 		return "it matches --evict"
 	case x.MoveAnnotationOf(pod) == MoveEvict:
 		return "its owner set " + MoveAnnotation + " to " + MoveEvict
+	case x.mayInterrupt(pod, rules) && x.RunsToCompletion(pod):
+		return "--allow " + FindingUnfinishedPod + " covers it"
 	case slices.Contains(rules.SurgeFailed, key) && rules.Accepts(FindingDowntime, key.Namespace, key.Name):
 		return "no replacement became Available while the old pod ran"
 	default:
