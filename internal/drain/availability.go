@@ -12,7 +12,7 @@ import (
 
 // isAvailable reports whether the pod has been Ready for long enough to count, and is not about to be lost.
 func (s *drainStatus) isAvailable(pod *corev1.Pod) bool {
-	if !workload.Serving(pod) || s.isEvicting(pod) || s.view.losing[pod.Spec.NodeName] {
+	if !workload.Serving(pod) || s.isEvicting(pod) || s.view.unreliable[pod.Spec.NodeName] {
 		return false
 	}
 	after := s.view.index.AvailableAfter(pod)
@@ -32,7 +32,13 @@ func (s *drainStatus) countMissing(w *workloadState) {
 		w.desired = before
 	}
 	w.target = min(before, w.desired)
-	w.missingReady = max(0, w.target-w.available-w.notReplaced)
+	// Where a Service tells ReplicaSets apart, more pods in one do not make up for fewer in another.
+	missingBySet := 0
+	for _, set := range s.view.index.ReplicaSetsApart(w.live) {
+		had, _ := s.specs.baseline(replicaSetKey(w.live, set))
+		missingBySet += max(0, min(had, set.Desired)-count(set.Pods, s.isAvailable))
+	}
+	w.missingReady = max(0, max(w.target-w.available, missingBySet)-w.irreplaceable)
 }
 
 // mayYetReplace tells the gap before an operator recreates a pod from an owner that wants fewer.
@@ -124,7 +130,7 @@ func (s *drainStatus) isDown(w *workloadState) bool {
 func (s *drainStatus) mayGoDown(w *workloadState) bool {
 	// A custom resource that has stopped replacing its pods must not be taken for one that wants a single pod.
 	return w.promise.Down && (w.live.Declared || w.history.peak <= 1) || s.allows(workload.FindingDowntime, w.key) ||
-		w.history.last && w.desired <= 1 && s.allows(workload.FindingToleratesAll, w.key)
+		w.history.movesLast && w.desired <= 1 && s.allows(workload.FindingToleratesAll, w.key)
 }
 
 // isWaived applies --allow broken-workload. Given with no name, it covers only the workloads that

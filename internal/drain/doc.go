@@ -11,5 +11,9 @@
 //   - drain.go sends the requests that the pass returns. A pass itself sends none and reads no clock.
 //   - failed.go says when a workload has been down for too long, and putback.go returns it to the old nodes.
 //
+// A few words are used beyond their meaning in Kubernetes. A node is closed when our taint or a cordon keeps new
+// pods off it, and open otherwise. A workload is down when it has no Available pod. The canary is the first few
+// pods to move. A put-back returns a workload that fails on the new nodes to the old ones.
+//
 // All that another process needs in order to carry on is in the cluster, the [Options] or the [Spec].
 package drain

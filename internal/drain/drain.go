@@ -52,12 +52,11 @@ func (d *Drainer) Drain(ctx context.Context, specs ...Spec) (Result, error) {
 
 // drainRun carries out the decisions of one call of Drain.
 type drainRun struct {
-	drainer *Drainer
-	specs   specs
-	expect  *expectations
-	// last is the latest pass.
-	last   *pass
-	result Result
+	drainer  *Drainer
+	specs    specs
+	expect   *expectations
+	lastPass *pass
+	result   Result
 	// outcomes takes the result of each request.
 	outcomes chan outcome
 	// mayHaveLeftovers is true once the cluster may hold something that a stop has to take back.
@@ -80,11 +79,11 @@ func (r *drainRun) movePods(ctx context.Context) error {
 		_, _ = r.takeIn(<-r.outcomes) // Only the counts matter now.
 	}
 	stalled, isStalled := errors.AsType[*StalledError](err)
-	if !isStalled || r.last == nil {
+	if !isStalled || r.lastPass == nil {
 		return err
 	}
-	stalled.Stuck = r.last.stuck()
-	if down := r.last.status.putBackCandidates(); len(down) > 0 && r.drainer.cache.Err() == nil {
+	stalled.Stuck = r.lastPass.stuck()
+	if down := r.lastPass.status.putBackCandidates(); len(down) > 0 && r.drainer.cache.Err() == nil {
 		return r.putBack(ctx, down, stalled)
 	}
 	return err
@@ -101,7 +100,7 @@ func (r *drainRun) step(ctx context.Context, v *view) (passResult, error) {
 	}
 	p := newPass(d.newStatus(v, r.expect, r.specs))
 	p.run()
-	r.last = p
+	r.lastPass = p
 	r.mayHaveLeftovers = r.mayHaveLeftovers || slices.ContainsFunc(p.status.workloads, func(w *workloadState) bool {
 		return len(w.surging) > 0 || w.history.steered
 	})

@@ -139,7 +139,7 @@ func TestClusterFailingCanaryStopsTheDrainEvenAcrossRestarts(t *testing.T) {
 		r.Deploy(Deployment(shop, name, 3))
 	}
 	r.grow(2)
-	mend := r.failNewNodes()
+	fix := r.failNewNodes()
 
 	run := r.start()
 	run.await("replacement is not Ready", "shop/a-", "shop/b-", "shop/c-")
@@ -151,7 +151,7 @@ func TestClusterFailingCanaryStopsTheDrainEvenAcrossRestarts(t *testing.T) {
 		t.Errorf("evicted %v, want only the canaries", got)
 	}
 
-	mend()
+	fix()
 	r.start().finish()
 	r.expectSmooth(map[string]int{"a": 2, "b": 2, "c": 2, "d": 2, "e": 2, "f": 2})
 }
@@ -193,14 +193,14 @@ func TestClusterResumeRestartsASingletonOnce(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(Deployment(shop, "admin", 1))
 	r.grow(1)
-	mend := r.failNewNodes()
+	fix := r.failNewNodes()
 
 	first := r.start()
 	first.await("replacement is not Ready")
 	first.kill()
 	second := r.start()
 	second.await("replacement is not Ready")
-	mend()
+	fix()
 
 	if result := second.finish(); result.Evicted+result.Restarted > 0 {
 		t.Errorf("the second process did %+v", result)
@@ -248,14 +248,14 @@ func TestClusterScalingMidDrain(t *testing.T) {
 	r := newRig(t, 2)
 	r.Deploy(Deployment(shop, "shrinks", 6), Deployment(shop, "grows", 3), MaxUnavailable(shop, "grows", "1"), Deployment(shop, "vanishes", 2))
 	r.grow(2)
-	mend := r.failNewNodes()
+	fix := r.failNewNodes()
 
 	run := r.start()
 	run.await("replacement is not Ready", "shop/grows-", "shop/shrinks-", "shop/vanishes-")
 	r.patchDeployment("shrinks", `{"spec":{"replicas":1}}`)
 	r.patchDeployment("grows", `{"spec":{"replicas":6}}`)
 	r.must(r.Client.AppsV1().Deployments(shop).Delete(t.Context(), "vanishes", metav1.DeleteOptions{}))
-	mend()
+	fix()
 	run.finish()
 
 	report := r.report()

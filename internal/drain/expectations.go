@@ -65,10 +65,10 @@ func (a *attempt) inEffect(v *view) bool {
 type history struct {
 	// peak is the most Available pods that it had when one was taken.
 	peak int
-	// taken counts the pods asked to leave, and most is the most that were on the drained nodes at once.
-	taken, most int
-	// operated is true once an operator has been in charge of any of its pods, and last once any had to move last.
-	operated, last bool
+	// taken counts the pods asked to leave, and mostQueued is the most that were on the drained nodes at once.
+	taken, mostQueued int
+	// operated is true once an operator has been in charge of any of its pods, and movesLast once any had to move last.
+	operated, movesLast bool
 	// waived is true once --allow broken-workload applies to it.
 	waived bool
 	// lastMoveAt is when one of its pods last began to move.

@@ -56,7 +56,7 @@ func isUnschedulable(pod *corev1.Pod) bool {
 // whyNotAvailable explains a replacement that is neither Available nor terminating.
 func whyNotAvailable(v *view, pod *corev1.Pod) string {
 	switch {
-	case v.losing[pod.Spec.NodeName]:
+	case v.unreliable[pod.Spec.NodeName]:
 		return "pod is on node " + pod.Spec.NodeName + ", which is not Ready or is being scaled down"
 	case workload.Serving(pod):
 		return fmt.Sprintf("replacement must stay Ready for %s, for its minReadySeconds or its load balancer's probe", v.index.AvailableAfter(pod))

@@ -13,7 +13,7 @@ import (
 // failedWorkload is down, and its replacement has failed for too long.
 type failedWorkload struct {
 	history *history
-	// unschedulable is true when a new node could still mend it.
+	// unschedulable is true when a new node could still fix it.
 	unschedulable bool
 }
 
@@ -72,7 +72,7 @@ func (s *drainStatus) keepsBeingRejected(w *workloadState, replacements []*corev
 
 // isBecomingAvailable reports whether a pod only has to stay Ready to be Available.
 func (s *drainStatus) isBecomingAvailable(pod *corev1.Pod) bool {
-	return workload.Serving(pod) && !s.isAvailable(pod) && !s.isEvicting(pod) && !s.view.losing[pod.Spec.NodeName]
+	return workload.Serving(pod) && !s.isAvailable(pod) && !s.isEvicting(pod) && !s.view.unreliable[pod.Spec.NodeName]
 }
 
 // isWarmingUp is the same for a pod that has never crashed.

@@ -112,13 +112,13 @@ func TestClusterOutagesLostRepliesAndCutWatches(t *testing.T) {
 		}
 		return controlplane.Fault{}
 	})
-	mend := r.failNewNodes()
+	fix := r.failNewNodes()
 
 	run := r.start()
 	run.await("replacement is not Ready")
 	r.Proxy.SetOutage(true)
 	run.await("the API server cannot be watched")
-	mend()
+	fix()
 	r.Proxy.SetOutage(false)
 
 	run.finish()
@@ -129,7 +129,7 @@ func TestClusterAnExpiredWatchIsListedAgain(t *testing.T) {
 	r := newRig(t, 2)
 	r.Deploy(Deployment(shop, "web", 4))
 	r.grow(2)
-	mend := r.failNewNodes()
+	fix := r.failNewNodes()
 	run := r.start()
 	run.await("replacement is not Ready")
 
@@ -145,7 +145,7 @@ func TestClusterAnExpiredWatchIsListedAgain(t *testing.T) {
 	})
 	r.Proxy.CutWatches()
 	r.Eventually("the pods are listed after the watch has expired", listedAgain.Load)
-	mend()
+	fix()
 
 	run.finish()
 	r.expectSmooth(map[string]int{"web": 3})
@@ -155,12 +155,12 @@ func TestClusterNodeLostAndNodeAddedMidDrain(t *testing.T) {
 	r := newRig(t, 2)
 	r.Deploy(Deployment(shop, "web", 4, HardSpread(corev1.LabelTopologyZone)))
 	r.grow(1)
-	mend := r.failNewNodes()
+	fix := r.failNewNodes()
 
 	run := r.start()
 	run.await("replacement is not Ready")
 	late := r.AddNodes("old", "eastus-1", 1)[0]
-	mend()
+	fix()
 	run.finish()
 	if !hasTaint(r.Node(late), corev1.TaintEffectNoSchedule) {
 		t.Error("the node that joined mid-drain was left open")

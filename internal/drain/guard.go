@@ -27,8 +27,8 @@ type hold struct {
 	podOnly bool
 	// inTurn is true when the pod only waits for other pods to move.
 	inTurn bool
-	// final is true when waiting will not help.
-	final bool
+	// permanent is true when waiting will not help.
+	permanent bool
 	// dryRun is a pod whose replacement has to pass a dry run first.
 	dryRun *corev1.Pod
 }
@@ -52,7 +52,7 @@ func waitForTurn(w *workloadState, cause string) hold {
 
 // mayGo says whether some pods may go now, all at once. That is a single pod, unless they can only move together.
 func (g guard) mayGo(pods ...*podState) hold {
-	var last []*podState
+	var lastReplicas []*podState
 	for _, state := range pods {
 		if h := g.checkRollout(state); h.held() {
 			return h
@@ -68,16 +68,16 @@ func (g guard) mayGo(pods ...*podState) hold {
 			return h
 		}
 		if isLast && !state.owner.promise.Pending {
-			last = append(last, state)
+			lastReplicas = append(lastReplicas, state)
 		}
 	}
-	if h := g.checkMaxDown(last); h.held() {
+	if h := g.checkMaxDown(lastReplicas); h.held() {
 		return h
 	}
-	if h := g.checkPlacement(pods, len(last) > 0); h.held() {
+	if h := g.checkPlacement(pods, len(lastReplicas) > 0); h.held() {
 		return h
 	}
-	for _, state := range last {
+	for _, state := range lastReplicas {
 		if h := g.checkAdmission(state); h.held() {
 			return h
 		}
@@ -182,7 +182,7 @@ func lastPodNotPromised(state *podState) hold {
 	w := state.owner
 	h := holdWorkload(w, fmt.Sprintf("workload would lose its last Ready pod, which the plan did not foresee (%s; %s accepts that)",
 		cmp.Or(state.verdict.Reason, "nothing else serves in its place"), allowFlag(workload.FindingDowntime, w.key)))
-	h.final = w.history.surgeFailure != ""
+	h.permanent = w.history.surgeFailure != ""
 	return h
 }
 
@@ -200,8 +200,8 @@ func tooFewAvailable(w *workloadState, unplannedDowntime bool) hold {
 }
 
 // checkMaxDown counts workloads that share a disk as one.
-func (g guard) checkMaxDown(last []*podState) hold {
-	if len(last) == 0 {
+func (g guard) checkMaxDown(lastReplicas []*podState) hold {
+	if len(lastReplicas) == 0 {
 		return hold{}
 	}
 	s := g.status
@@ -211,7 +211,7 @@ func (g guard) checkMaxDown(last []*podState) hold {
 		if !s.isDown(w) {
 			continue
 		}
-		if slices.ContainsFunc(last, func(state *podState) bool { return s.shareDisk(state.owner, w) }) {
+		if slices.ContainsFunc(lastReplicas, func(state *podState) bool { return s.shareDisk(state.owner, w) }) {
 			return hold{} // The outage has begun, and cannot end until these pods follow.
 		}
 		if !slices.ContainsFunc(down, func(other *workloadState) bool { return s.shareDisk(other, w) }) {
@@ -220,7 +220,7 @@ func (g guard) checkMaxDown(last []*podState) hold {
 		down = append(down, w)
 	}
 	if outages >= s.options.MaxDown {
-		return waitForTurn(last[0].owner, fmt.Sprintf("workload has to go down, and --max-down is %d", s.options.MaxDown))
+		return waitForTurn(lastReplicas[0].owner, fmt.Sprintf("workload has to go down, and --max-down is %d", s.options.MaxDown))
 	}
 	return hold{}
 }
@@ -228,7 +228,7 @@ func (g guard) checkMaxDown(last []*podState) hold {
 // checkPlacement keeps a pod where it is while its replacement would preempt a bystander, or while it has
 // nowhere to go and that would last: it is a last replica, or its disk ties it to a zone. Other replacements
 // may be Pending for a while, which is what makes an autoscaler add a node.
-func (g guard) checkPlacement(pods []*podState, hasLast bool) hold {
+func (g guard) checkPlacement(pods []*podState, hasLastReplica bool) hold {
 	s := g.status
 	var mustFit []*podState
 	for _, state := range pods {
@@ -241,7 +241,7 @@ func (g guard) checkPlacement(pods []*podState, hasLast bool) hold {
 				return holdPod(state, fmt.Sprintf("its replacement would preempt %s (%s accepts that)", nameOf(victim), allowFlag(workload.FindingPreemption, key)))
 			}
 		}
-		if len(victims) == 0 && !state.surges() && (hasLast || isZonal(s.view, state.pod)) && !s.allows(workload.FindingNoRoom, state.owner.key) {
+		if len(victims) == 0 && !state.surges() && (hasLastReplica || isZonal(s.view, state.pod)) && !s.allows(workload.FindingNoRoom, state.owner.key) {
 			mustFit = append(mustFit, state)
 		}
 	}
@@ -253,7 +253,7 @@ func (g guard) checkPlacement(pods []*podState, hasLast bool) hold {
 		return hold{}
 	}
 	cause := "no other node has room where its disk is"
-	if hasLast {
+	if hasLastReplica {
 		cause = "the replacement of a last replica would fit no node"
 	}
 	return holdPod(mustFit[0], fmt.Sprintf("%s (%s; %s moves it anyway)", cause, reason, allowFlag(workload.FindingNoRoom, mustFit[0].owner.key)))

@@ -58,6 +58,19 @@ func (s *scene) nodeLocalService(name string, annotations map[string]string) {
 	s.Services = append(s.Services, service)
 }
 
+// blueGreen adds a Rollout "web" with two ReplicaSets, each behind a Service of its own.
+func (s *scene) blueGreen(blue, green string) {
+	for name, pods := range map[string]string{"blue": blue, "green": green} {
+		s.add(workload.KindReplicaSet, name, pods)
+		owner := metav1.OwnerReference{APIVersion: "argoproj.io/v1alpha1", Kind: "Rollout", Name: "web", Controller: new(true)}
+		s.ReplicaSets = append(s.ReplicaSets, &appsv1.ReplicaSet{
+			ObjectMeta: metav1.ObjectMeta{Namespace: shop, Name: name, OwnerReferences: []metav1.OwnerReference{owner}},
+			Spec:       appsv1.ReplicaSetSpec{Replicas: new(int32(len(pods)))},
+		})
+		s.Services = append(s.Services, workloads.Service(shop, name))
+	}
+}
+
 func TestMayThisPodGoNow(t *testing.T) {
 	probed := func(ago time.Duration, annotations map[string]string) func(*scene) {
 		return func(s *scene) {
@@ -272,6 +285,14 @@ func TestMayTheseNodesBeDeleted(t *testing.T) {
 			s.Deployments[0].Spec.MinReadySeconds = 15
 			s.turnedReady("web-0", time.Second)
 		}, "must stay Ready"},
+		"an earlier batch's workload has crashed": {func(s *scene) { s.single("db", "N"); clear(s.baseline) }, "--allow broken-workload=shop/db"},
+		"an earlier batch's workload is up":       {func(s *scene) { s.single("db", "n"); clear(s.baseline) }, ""},
+		"one ReplicaSet has grown, and the other's Service is down": {func(s *scene) {
+			before := newScene()
+			before.blueGreen("o", "oO")
+			s.blueGreen("N", "nn")
+			s.baseline = takeBaseline(before.status().view, named("old"), &s.options)
+		}, "--allow broken-workload=shop/web"},
 		"an add-on would go down unannounced": {addOn, "--allow downtime=shop/dns"},
 		"an add-on goes down as announced": {func(s *scene) {
 			addOn(s)

@@ -76,6 +76,6 @@ func checkReturning(state *podState) hold {
 		return hold{}
 	}
 	h := holdPod(state, "pod keeps returning to the drained nodes ("+allowFlag(workload.FindingToleratesAll, w.key)+" lets it go down with them)")
-	h.final = true
+	h.permanent = true
 	return h
 }

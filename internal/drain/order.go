@@ -70,7 +70,7 @@ func (p *pass) checkOrder(state *podState) hold {
 // onlyLastPodsLeft does not wait for workloads that topology spread blocks: the last pods may be what keeps a node from being emptied for them.
 func (p *pass) onlyLastPodsLeft() bool {
 	return !slices.ContainsFunc(p.status.workloads, func(w *workloadState) bool {
-		if len(w.spreadBlocked) > 0 || w.history.last {
+		if len(w.spreadBlocked) > 0 || w.history.movesLast {
 			return false
 		}
 		return w.moving() > 0 || slices.ContainsFunc(w.queue, func(state *podState) bool {

@@ -88,7 +88,7 @@ func TestClusterNoPodIsTakenFromAStatefulSetThatIsRollingOut(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(StatefulSet(shop, "db", 2, StartDelay(time.Second)))
 	r.grow(1)
-	mend := r.failNewNodes()
+	fix := r.failNewNodes()
 
 	run := r.start()
 	run.await("replacement is not Ready", "shop/db-0")
@@ -99,7 +99,7 @@ func TestClusterNoPodIsTakenFromAStatefulSetThatIsRollingOut(t *testing.T) {
 		set, err := r.Client.AppsV1().StatefulSets(shop).Get(t.Context(), "db", metav1.GetOptions{})
 		return err == nil && set.Status.UpdateRevision != set.Status.CurrentRevision
 	})
-	mend()
+	fix()
 	<-run.ended
 	r.must(run.err)
 	r.Eventually("the rollout has ended", func() bool { return run.drainer.Confirm(t.Context(), r.spec) == nil })
@@ -275,7 +275,7 @@ func TestClusterARestartThatIsUndoneOrOverQuotaIsNoticedAtOnce(t *testing.T) {
 	r := newRig(t, 1)
 	r.Deploy(Deployment(shop, "admin", 1))
 	r.grow(1)
-	mend := r.failNewNodes()
+	fix := r.failNewNodes()
 	const waiver = "--allow downtime=shop/admin"
 	requireNoticed := func(run *running, cause string) {
 		t.Helper()
@@ -289,7 +289,7 @@ func TestClusterARestartThatIsUndoneOrOverQuotaIsNoticedAtOnce(t *testing.T) {
 	run.await("replacement is not Ready")
 	r.patchDeployment("admin", `{"spec":{"template":{"metadata":{"annotations":null}}}}`)
 	requireNoticed(run, "restart was undone")
-	mend()
+	fix()
 
 	// The drain cannot see this quota, as with the role of the first release.
 	r.Apply(PodQuota(shop, 1))

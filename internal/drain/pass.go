@@ -116,10 +116,10 @@ func (p *pass) whyNotNow(pods []*podState) hold {
 // report says why a pod is held, and asks for the dry run that it may be waiting for.
 func (p *pass) report(state *podState, h hold) {
 	w := state.owner
-	if _, leftAlone := methods[state.verdict.Method].(leaveAlone); !h.inTurn && !h.final && !leftAlone && state.isGoodCanary() {
+	if _, leftAlone := methods[state.verdict.Method].(leaveAlone); !h.inTurn && !h.permanent && !leftAlone && state.isGoodCanary() {
 		p.canaryOf(state).awaited = true
 	}
-	p.waitingMayHelp = p.waitingMayHelp || !h.final
+	p.waitingMayHelp = p.waitingMayHelp || !h.permanent
 	w.held = w.held || !h.inTurn
 	if h != ownPace {
 		p.status.wait(h.cause, h.object)
@@ -179,7 +179,7 @@ func (p *pass) record(attempts map[types.UID]*attempt, r request, a *attempt) *a
 	return a
 }
 
-// conclude decides whether the drain is finished, or stuck in a way that waiting will not mend.
+// conclude decides whether the drain is finished, or stuck in a way that waiting will not fix.
 func (p *pass) conclude() {
 	s := p.status
 	if s.expect.requests > 0 || !s.allReplaced() || p.clearObstacles() {

@@ -68,6 +68,7 @@ func (s *scene) add(kind, name, pods string) {
 		owner.Kind = workload.KindReplicaSet
 	case workload.KindStatefulSet:
 		s.StatefulSets = append(s.StatefulSets, workloads.StatefulSet(shop, name, replicas))
+	case workload.KindReplicaSet: // The caller adds it.
 	default:
 		owner.APIVersion = "example.test/v1"
 	}

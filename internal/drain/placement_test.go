@@ -162,7 +162,7 @@ func TestClusterNewNodesCountOnlyWithTheirDaemonsAndGPUs(t *testing.T) {
 		pods := r.Pods(shop, "broken")
 		return len(pods) == 1 && pods[0].Spec.NodeName != ""
 	})
-	mend := r.failNewNodes()
+	fix := r.failNewNodes()
 	d, arrived := r.open(), make(chan struct{})
 	go func() {
 		defer close(arrived)
@@ -175,7 +175,7 @@ func TestClusterNewNodesCountOnlyWithTheirDaemonsAndGPUs(t *testing.T) {
 	var plain kubelet.Machine
 	r.AddNodes("new", "eastus-1", 1, func(m *kubelet.Machine) { plain = *m })
 	r.await(arrived, "DaemonSet shop/driver has no Ready pod", plain.Name)
-	mend()
+	fix()
 	r.await(arrived, "advertises no GPU", plain.Name)
 	withGPU := plain
 	withGPU.Allocatable = plain.Allocatable.DeepCopy()

@@ -59,6 +59,7 @@ func TestWorkloadsThatShareADiskGoBackTogetherOrNotAtAll(t *testing.T) {
 	s.shareDisk("a-0", "b-0")
 	s.pod("b-0").Status = crashLooping()
 	s.pdb("b", 0, 0)
+	s.Nodes[0].Spec.Unschedulable = false
 	status := s.status()
 	keys := []workload.Key{key(workload.KindStatefulSet, "a"), key(workload.KindStatefulSet, "b")}
 	b := &putBack{specs: s.specs, keys: keys, refused: map[workload.Key]string{}}

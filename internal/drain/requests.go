@@ -123,7 +123,7 @@ type failure struct {
 
 func (f *failure) isRefusal() bool { return f.kind == refusedByPDB || f.kind == refusedByAdmission }
 
-// classify returns nil for an error that trying again cannot mend.
+// classify returns nil for an error that trying again cannot fix.
 func classify(err error) *failure {
 	denied := kube.DeniedByAdmission(err)
 	switch {

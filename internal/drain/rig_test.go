@@ -265,7 +265,7 @@ func (r *rig) patchDeployment(name, patch string) {
 }
 
 // failNewNodes keeps every pod on the new pool unready until the returned function is called.
-func (r *rig) failNewNodes() (mend func()) {
+func (r *rig) failNewNodes() (fix func()) {
 	r.Kubelet.SetProbe(func(_ *corev1.Pod, node *corev1.Node) bool { return cluster.PoolOf(node) != "new" })
 	return func() { r.Kubelet.SetProbe(nil) }
 }

@@ -78,8 +78,13 @@ func (ss specs) baseline(key workload.Key) (ready int, known bool) {
 	return ready, known
 }
 
-// Baseline is how many Ready pods each workload had before a drain. It marshals as a JSON object.
+// Baseline is how many Ready pods each workload had before a drain, and each of its ReplicaSets
+// if a Service tells them apart. It marshals as a JSON object.
 type Baseline map[workload.Key]int
+
+func replicaSetKey(live *workload.Workload, set workload.ReplicaSetPods) workload.Key {
+	return workload.Key{Kind: workload.KindReplicaSet, Namespace: live.Key.Namespace, Name: set.Name}
+}
 
 // Baseline records the workloads that have pods on the nodes, but for those whose pods are not meant to come back.
 func (d *Drainer) Baseline(from NodeSet) Baseline {
@@ -102,6 +107,9 @@ func takeBaseline(v *view, from NodeSet, options *Options) Baseline {
 			continue
 		}
 		baseline[w.Key] = w.Ready
+		for _, set := range v.index.ReplicaSetsApart(w) {
+			baseline[replicaSetKey(w, set)] = count(set.Pods, workload.Serving)
+		}
 		if options.FromFormat1 {
 			baseline[w.Key] += count(w.Pods, func(pod *corev1.Pod) bool { return turnedUnreadyDuringRun(pod, options) })
 		}

@@ -46,8 +46,12 @@ func (s *drainStatus) compute() {
 		s.specOf[node.Name] = s.specs.indexOf(node)
 	}
 	for _, w := range s.view.index.Workloads() {
-		if s.expect.histories[w.Key] == nil && slices.ContainsFunc(w.Pods, s.mustLeave) {
+		switch {
+		case s.expect.histories[w.Key] != nil:
+		case slices.ContainsFunc(w.Pods, s.mustLeave):
 			s.expect.track(w.Key)
+		case s.wasMovedEarlier(w):
+			s.expect.histories[w.Key] = &history{peak: s.options.Promises[w.Key].Ready}
 		}
 	}
 	for _, spec := range s.specs {
@@ -70,6 +74,16 @@ func (s *drainStatus) isDrained(node string) bool {
 func (s *drainStatus) mustLeave(pod *corev1.Pod) bool {
 	at, drained := s.specOf[pod.Spec.NodeName]
 	return drained && (s.specs[at].Only == nil || s.specs[at].Only(pod))
+}
+
+// wasMovedEarlier reports whether an earlier batch has moved the workload to the new nodes.
+// It has to stay up there, as these may be the last nodes that it could be put back on.
+func (s *drainStatus) wasMovedEarlier(live *workload.Workload) bool {
+	hasPodOn := func(nodes NodeSet) bool {
+		return slices.ContainsFunc(live.Pods, func(pod *corev1.Pod) bool { return nodes.has(s.view.nodeOf(pod)) })
+	}
+	promise := s.options.Promises[live.Key]
+	return promise.Ready > 0 && !promise.Pending && live.Declared && hasPodOn(s.specs.to) && !hasPodOn(s.specs.later) && !hasPodOn(s.specs.from)
 }
 
 // find returns nil for a workload that is no part of the drain.
@@ -119,7 +133,7 @@ func (s *drainStatus) stateOf(key workload.Key, h *history) *workloadState {
 			s.wait("workload cannot create a pod ("+cause+")", key.String())
 		}
 	}
-	h.most = max(h.most, len(w.queue))
+	h.mostQueued = max(h.mostQueued, len(w.queue))
 	s.result.outstanding += len(w.queue) + len(w.surging) + w.missingReady
 	s.result.lingering += w.terminating
 	return w
@@ -161,7 +175,7 @@ func (s *drainStatus) addTerminating(w *workloadState, pod *corev1.Pod) bool {
 	if stuck && s.options.Rules.Accepts(workload.FindingStuckTerminating, pod.Namespace, pod.Name) {
 		s.expect.warn("pod was left terminating on its node", nameOf(pod))
 		if !w.live.Stateless {
-			w.notReplaced++ // Its successor needs its name.
+			w.irreplaceable++ // Its successor needs its name.
 		}
 		return false
 	}
@@ -180,7 +194,7 @@ func (s *drainStatus) addRunning(w *workloadState, pod *corev1.Pod) bool {
 	state := &podState{pod: pod, owner: w, verdict: s.decide(w, pod, assumeFits), retry: a != nil && a.failure != nil}
 	w.noReplacement = w.noReplacement || state.verdict.Lost
 	w.history.operated = w.history.operated || state.verdict.Method == workload.Operator
-	w.history.last = w.history.last || state.verdict.Last
+	w.history.movesLast = w.history.movesLast || state.verdict.Last
 	if state.retry {
 		w.refused = w.refused || a.failure.isRefusal()
 		s.wait(a.failure.cause, nameOf(pod))
@@ -196,7 +210,7 @@ func (s *drainStatus) addRunning(w *workloadState, pod *corev1.Pod) bool {
 	if state.verdict.Method == workload.WithNode && a == nil && (s.oneOff || w.keepsReturning()) {
 		s.expect.warn("pod kept returning to the drained nodes and goes down with them", w.key.String())
 		if w.staying = append(w.staying, pod); !s.isAvailable(pod) {
-			w.notReplaced++
+			w.irreplaceable++
 		}
 		return false
 	}

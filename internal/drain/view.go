@@ -31,9 +31,9 @@ type view struct {
 	objects *cluster.Objects
 	index   *workload.Index
 	nodes   map[string]*corev1.Node
-	// losing holds the nodes whose pods may still look Ready, but not for long.
-	losing map[string]bool
-	now    time.Time
+	// unreliable holds the nodes that are not Ready or are being scaled down. Their pods may still look Ready.
+	unreliable map[string]bool
+	now        time.Time
 	// requeueAt is the earliest time at which the pass could decide differently without any event.
 	requeueAt time.Time
 }
@@ -41,13 +41,13 @@ type view struct {
 // newView takes the objects over.
 func newView(objects *cluster.Objects, now time.Time) *view {
 	v := &view{
-		objects: objects, nodes: make(map[string]*corev1.Node, len(objects.Nodes)), losing: map[string]bool{},
+		objects: objects, nodes: make(map[string]*corev1.Node, len(objects.Nodes)), unreliable: map[string]bool{},
 		now: now, requeueAt: now.Add(resyncPeriod),
 	}
 	for _, node := range objects.Nodes {
 		v.nodes[node.Name] = node
 		if !cluster.NodeReady(node) || slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == scaleDownTaint }) {
-			v.losing[node.Name] = true
+			v.unreliable[node.Name] = true
 		}
 	}
 	// The pods of a deleted node look Ready for up to a minute, until they are collected.

@@ -35,8 +35,8 @@ type workloadState struct {
 	recovering int
 	// terminating counts the pods on drained nodes that are being evicted or are terminating.
 	terminating int
-	// notReplaced counts the unavailable pods that stay on drained nodes by consent, and so get no replacement.
-	notReplaced int
+	// irreplaceable counts the unavailable pods that stay on drained nodes by consent, and so get no replacement.
+	irreplaceable int
 	// target is how many Available pods it must end with, and missingReady is how many of those it lacks.
 	target, missingReady int
 	// noReplacement is true when no replacement is waited for.
@@ -66,7 +66,7 @@ func (w *workloadState) moving() int {
 }
 
 func (w *workloadState) keepsReturning() bool {
-	return w.history.taken > 0 && w.history.taken >= triesPerPod*w.history.most
+	return w.history.taken > 0 && w.history.taken >= triesPerPod*w.history.mostQueued
 }
 
 // floor is the fewest Available pods that an eviction may leave a set of the workload's replicas.

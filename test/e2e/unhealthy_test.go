@@ -90,7 +90,7 @@ func TestConsentForADegradedWorkloadDoesNotCoverAWorseOne(t *testing.T) {
 	requireContains(t, strings.Join(run.requireExit(stopped).json().Error.Waiting, "\n"), waiver)
 	requireEqual(t, "lowest", 1, w.report().Workloads["shop/web"].LowestAvailable)
 
-	w.run(ok, "resume --yes --move-timeout 3m "+waiver)
+	w.run(ok, "resume --yes --move-timeout 3m --put-back-after 1s "+waiver)
 	w.requireClean("system", "next")
 }
 
