@@ -373,7 +373,7 @@ func TestClusterPodStaysWhileItsDiskHasNoNodeInItsZone(t *testing.T) {
 	r.AddNodes("new", "eastus-2", 1)
 
 	run := r.start()
-	run.await("no other node has room where its disk is", "shop/db-0")
+	run.await("no other node has capacity where its disk is", "shop/db-0")
 	if got := r.evictions(); len(got) > 0 {
 		t.Errorf("sent evictions %v", got)
 	}

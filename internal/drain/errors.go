@@ -40,8 +40,10 @@ type StalledError struct {
 
 // Add appends lines to Waiting and to the message.
 func (e *StalledError) Add(lines ...string) {
-	if e.Waiting = append(e.Waiting, lines...); e.summary != nil {
-		e.summary = append(e.summary, lines...)
+	for _, line := range lines {
+		if e.Waiting = append(e.Waiting, oneLine(line)); e.summary != nil {
+			e.summary = append(e.summary, oneLine(line))
+		}
 	}
 }
 

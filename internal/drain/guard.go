@@ -252,7 +252,7 @@ func (g guard) checkPlacement(pods []*podState, hasLastReplica bool) hold {
 	if reason == "" {
 		return hold{}
 	}
-	cause := "no other node has room where its disk is"
+	cause := "no other node has capacity where its disk is"
 	if hasLastReplica {
 		cause = "the replacement of a last replica would fit no node"
 	}

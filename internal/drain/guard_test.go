@@ -255,9 +255,15 @@ func TestAWaivedWorkloadKeepsItsLastPodWhileAReplacementMayComeUp(t *testing.T) 
 
 func TestALineThatIsAddedToAStallIsInItsMessage(t *testing.T) {
 	for _, stalled := range []*StalledError{{Waiting: []string{"first"}}, passResult{waiting: waiting{"first": nil}}.stalled(time.Minute)} {
-		if stalled.Add("second"); !strings.HasSuffix(stalled.Error(), "first\n  - second") || len(stalled.Waiting) != 2 {
+		if stalled.Add("second\nline"); !strings.HasSuffix(stalled.Error(), "first\n  - second line") || len(stalled.Waiting) != 2 {
 			t.Errorf("got %q with %q", stalled, stalled.Waiting)
 		}
+	}
+}
+
+func TestAnOwnersNameStaysOneWordOfACommand(t *testing.T) {
+	if got := allowFlag(workload.FindingDowntime, key("Cluster", "a b;c")); got != "--allow 'downtime=shop/a b;c'" {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -87,7 +87,7 @@ func (r *drainRun) putBack(ctx context.Context, keys []workload.Key, stalled *St
 		case live.Ready > 0 && !isAtZero(v, live, d.options.Promises[key]):
 			stalled.Add(key.String() + " is Ready, though not on the old nodes")
 		case cause != "":
-			stalled.Add(oneLine(key.String() + " cannot be put back, because " + cause + "; to do it by hand: " + putBackCommand(v, key)))
+			stalled.Add(key.String() + " cannot be put back, because " + cause + "; to do it by hand: " + putBackCommand(v, key))
 		}
 	}
 	return stalled

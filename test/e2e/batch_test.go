@@ -67,7 +67,7 @@ func TestABatchWaitsWhileADisksZoneHasNoRoom(t *testing.T) {
 	remove := w.ARM.On(arm.OperationEnded, func(arm.Event) { w.patchNode(w.ARM.Machines("main")[0].Node, closed) })
 
 	p := w.prepare(renameApps + " --batch-size 1 --progress json").start()
-	w.awaitProgress(p, "no other node has room where its disk is")
+	w.awaitProgress(p, "no other node has capacity where its disk is")
 	requireEqual(t, "evictions", 0, w.evictions())
 
 	remove()
