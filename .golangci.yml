@@ -25,8 +25,8 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      # wire.go reads and closes every reply before anything else sees it.
-      - {path: internal/azure/(operation|request)\.go, linters: [bodyclose]}
+      # transport.go reads and closes every reply before anything else sees it.
+      - {path: internal/azure/(operation|prices|request)\.go, linters: [bodyclose]}
   settings:
     exhaustive:
       check: [switch, map]

@@ -15,7 +15,7 @@ import (
 var crashes = map[string]func(){
 	"panic: in main":           func() { panic("in main") },
 	"panic: in a goroutine":    func() { go func() { panic("in a goroutine") }(); <-make(chan bool) },
-	"stack overflow":           func() { debug.SetMaxStack(1 << 20); recurse(0) },
+	"stack overflow":           func() { debug.SetMaxStack(1 << 20); os.Exit(recurse(0)) },
 	"unlock of unlocked mutex": func() { new(sync.Mutex).Unlock() },
 }
 

@@ -10,7 +10,7 @@ func TestParseHeaders(t *testing.T) {
 	for text, want := range map[string]Headers{
 		"":                          {},
 		"UseWindowsGen2VM=true":     {"UseWindowsGen2VM": "true"},
-		" A = 1 , B=x-y,":           {"A": "1", "B": "x-y"},
+		"A = 1 , B=x-y ,":           {"A": "1", "B": "x-y"},
 		"EnableSecretRotation=true": {"EnableSecretRotation": "true"},
 		"AKSHTTPCustomFeatures=Microsoft.ContainerService/AzureLinuxV3Preview": {"AKSHTTPCustomFeatures": "Microsoft.ContainerService/AzureLinuxV3Preview"},
 		"Features=a,features=b/c": {"Features": "a,b/c"},

@@ -107,7 +107,7 @@ func (t trial) rotate(ctx context.Context, client kubernetes.Interface) error {
 	fmt.Fprintf(t.log, "\nWhat an independent observer saw:\n\n%s\n", report)
 	disturbed := slices.DeleteFunc(append(report.Outages(), report.BrokenPDBs()...), func(key string) bool { return !strings.HasPrefix(key, name+"/") })
 	if len(disturbed) > 0 {
-		return fmt.Errorf("these went down or below their budget: %v", disturbed)
+		return fmt.Errorf("these went down or below their PDB: %v", disturbed)
 	}
 	return nil
 }

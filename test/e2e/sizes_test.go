@@ -96,7 +96,7 @@ func TestSizesAsAUserSeesThem(t *testing.T) {
 		t.Errorf("without prices the first choice is %+v", first)
 	}
 
-	requireContains(t, w.run(failed, "sizes --pool wrok").stderr.String(), "its pools are system, work")
+	requireContains(t, w.run(failed, "sizes --pool other").stderr.String(), "its pools are system, work")
 	completions := w.run(ok, "__complete plan --vm-size Standard_").stdout.String()
 	requireContains(t, completions, newSize+"\t8 vCPUs, 32 GiB")
 	if strings.Contains(completions, "Standard_F16s_v2") {

@@ -38,13 +38,11 @@ func newWorkspace(t *testing.T, config configuration) *workspace {
 	return w
 }
 
-func (w *workspace) write(t *testing.T, name, content string) string {
+func (w *workspace) write(t *testing.T, name, content string) {
 	t.Helper()
-	path := filepath.Join(w.dir, name)
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(w.dir, name), []byte(content), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return path
 }
 
 // run saves the configuration, runs a program and requires an exit code. It returns stdout.
