@@ -14,8 +14,9 @@ import (
 )
 
 // LocalVolume reports whether a volume's data lives on a node and is destroyed with it.
+// Its path does not matter: whoever made a PersistentVolume of it meant the data to last.
 func LocalVolume(volume *corev1.PersistentVolume) bool {
-	return boundToNode(volume) || holdsData(volume.Spec.HostPath)
+	return boundToNode(volume) || holdsFiles(volume.Spec.HostPath)
 }
 
 // boundToNode reports whether a volume's pod can run on no other node.
@@ -36,17 +37,28 @@ func namesNode(r corev1.NodeSelectorRequirement) bool {
 
 // systemDirectories belong to the node. Agents mount them to watch it or to set it up, and do so again on a new one.
 var systemDirectories = []string{
-	"/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys", "/usr", "/opt/cni",
-	"/var/log", "/var/run", "/var/lib/calico", "/var/lib/cni", "/var/lib/containerd", "/var/lib/docker", "/var/lib/kubelet",
+	"/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys", "/opt/cni",
+	"/usr/bin", "/usr/include", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/sbin", "/usr/src",
+	"/usr/local/bin", "/usr/local/nvidia", "/usr/share/ca-certificates", "/usr/share/zoneinfo",
+	"/var/log", "/var/run", "/var/lib/calico", "/var/lib/cni", "/var/lib/containerd", "/var/lib/docker/containers", "/var/lib/kubelet",
 }
 
-// holdsData reports whether a hostPath volume, which may be nil, can have files of a workload's own.
+// systemRoots are mounted whole by agents, but what lies below one can be a workload's, as /usr/local/pgdata is.
+var systemRoots = []string{"/", "/usr", "/var/lib/docker"}
+
+// holdsFiles reports whether a hostPath volume, which may be nil, is other than a socket or a device.
+func holdsFiles(volume *corev1.HostPathVolumeSource) bool {
+	return volume != nil && !slices.Contains([]corev1.HostPathType{corev1.HostPathSocket, corev1.HostPathCharDev, corev1.HostPathBlockDev}, ptr.Deref(volume.Type, ""))
+}
+
+// holdsData reports whether a pod's own hostPath volume, which may be nil, can have files of that workload's.
 func holdsData(volume *corev1.HostPathVolumeSource) bool {
-	if volume == nil || slices.Contains([]corev1.HostPathType{corev1.HostPathSocket, corev1.HostPathCharDev, corev1.HostPathBlockDev}, ptr.Deref(volume.Type, "")) {
+	if !holdsFiles(volume) {
 		return false
 	}
-	clean := path.Clean(volume.Path) + "/"
-	return clean != "//" && !slices.ContainsFunc(systemDirectories, func(directory string) bool { return strings.HasPrefix(clean, directory+"/") })
+	clean := path.Clean(volume.Path)
+	return !slices.Contains(systemRoots, clean) &&
+		!slices.ContainsFunc(systemDirectories, func(directory string) bool { return strings.HasPrefix(clean+"/", directory+"/") })
 }
 
 // HostData lists the paths of a pod's own hostPath volumes that it writes to, or whose files it expects to find.
