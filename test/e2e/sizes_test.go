@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -88,8 +89,10 @@ func TestSizesAsAUserSeesThem(t *testing.T) {
 	text := w.run(ok, "sizes --pool WORK --limit 99 --cluster-name "+arm.ClusterName).stdout.String()
 	requireContains(t, text, "Today: 2 nodes of "+oldSize, "aksrotate rotate --cluster-name shop --pool work --vm-size Standard_D2s_v5 --node-count 5 --min-count 3 --max-count 10")
 
-	unpriced := w.run(ok, "sizes --pool work -o json --prices-endpoint http://127.0.0.1:1")
-	requireContains(t, unpriced.stderr.String(), "there are no prices", "127.0.0.1:1")
+	firewall := httptest.NewServer(http.NotFoundHandler())
+	defer firewall.Close()
+	unpriced := w.run(ok, "sizes --pool work -o json --prices-endpoint "+firewall.URL)
+	requireContains(t, unpriced.stderr.String(), "there are no prices", firewall.Listener.Addr().String())
 	ranked := decodeValid[ranking](t, documentSchema, unpriced.stdout.String())
 	requireContains(t, strings.Join(ranked.Notes, " "), "ranked by vCPUs")
 	if first := ranked.Sizes[0]; first.MonthlyCost != nil || !strings.HasPrefix(first.Name, "Standard_D4") {
