@@ -9,6 +9,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
@@ -32,10 +34,18 @@ type serviceIndex struct {
 	all map[string][]*corev1.Service
 	// nodeLocal has those whose load balancer sends traffic only to nodes that pass its probe for them.
 	nodeLocal map[string][]*corev1.Service
+	// scaledUp has each owner's ReplicaSets that want pods.
+	scaledUp map[Key][]*appsv1.ReplicaSet
 }
 
 func newServiceIndex(objects *cluster.Objects) serviceIndex {
-	x := serviceIndex{map[string][]*corev1.Service{}, map[string][]*corev1.Service{}}
+	x := serviceIndex{map[string][]*corev1.Service{}, map[string][]*corev1.Service{}, map[Key][]*appsv1.ReplicaSet{}}
+	for _, set := range objects.ReplicaSets {
+		if owner := metav1.GetControllerOfNoCopy(set); owner != nil && set.DeletionTimestamp == nil && ptr.Deref(set.Spec.Replicas, 1) > 0 {
+			key := Key{Kind: owner.Kind, Namespace: set.Namespace, Name: owner.Name}
+			x.scaledUp[key] = append(x.scaledUp[key], set)
+		}
+	}
 	for _, service := range objects.Services {
 		if len(service.Spec.Selector) == 0 {
 			continue
@@ -107,31 +117,40 @@ type ReplicaSetPods struct {
 // ReplicaSetsApart splits a workload by ReplicaSet if a Service tells them apart, as those of a blue-green
 // rollout do. Each then has to stay up by itself. It is nil for a workload whose pods can all stand in for each other.
 func (x *Index) ReplicaSetsApart(w *Workload) []ReplicaSetPods {
-	if !w.Stateless || len(w.Pods) < 2 {
+	if !w.Stateless || len(w.Pods) == 0 {
 		return nil
 	}
-	first := x.ReplicaSetOf(w.Pods[0])
-	if !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return x.ReplicaSetOf(pod) != first }) {
+	first, scaledUp := x.ReplicaSetOf(w.Pods[0]), x.services.scaledUp[w.Key]
+	if len(scaledUp) < 2 && !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return x.ReplicaSetOf(pod) != first }) {
 		return nil
 	}
+	// One that has no pod at all, as when a quota refuses the replacement, is down and must not be overlooked.
 	byReplicaSet := map[*appsv1.ReplicaSet][]*corev1.Pod{}
+	for _, set := range scaledUp {
+		byReplicaSet[set] = nil
+	}
 	for _, pod := range w.Pods {
 		if set := x.ReplicaSetOf(pod); set != nil {
 			byReplicaSet[set] = append(byReplicaSet[set], pod)
 		}
 	}
-	var sets []ReplicaSetPods
-	for set, pods := range byReplicaSet {
-		sets = append(sets, ReplicaSetPods{set.Name, int(ptr.Deref(set.Spec.Replicas, 1)), pods})
-	}
 	tellsApart := func(service *corev1.Service) bool {
-		selects := func(set ReplicaSetPods) bool {
-			return slices.ContainsFunc(set.Pods, func(pod *corev1.Pod) bool { return hasLabels(pod, service.Spec.Selector) })
+		selected := 0
+		for set, pods := range byReplicaSet {
+			// Controllers give a ReplicaSet the labels of its pod template.
+			if len(pods) == 0 && labels.ValidatedSetSelector(service.Spec.Selector).Matches(labels.Set(set.Labels)) ||
+				slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return hasLabels(pod, service.Spec.Selector) }) {
+				selected++
+			}
 		}
-		return slices.ContainsFunc(sets, selects) && slices.ContainsFunc(sets, func(set ReplicaSetPods) bool { return !selects(set) })
+		return selected > 0 && selected < len(byReplicaSet)
 	}
 	if !slices.ContainsFunc(x.services.all[w.Key.Namespace], tellsApart) {
 		return nil
+	}
+	var sets []ReplicaSetPods
+	for set, pods := range byReplicaSet {
+		sets = append(sets, ReplicaSetPods{set.Name, int(ptr.Deref(set.Spec.Replicas, 1)), pods})
 	}
 	slices.SortFunc(sets, func(a, b ReplicaSetPods) int { return strings.Compare(a.Name, b.Name) })
 	return sets
