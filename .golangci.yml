@@ -102,7 +102,7 @@ linters:
           files: ['**/internal/drain/**', '!$test']
           list-mode: lax
           deny: *unlisted
-          allow: [*cluster, *delay, &kube github.com/aksrotate/aksrotate/internal/kube$, &scheduling github.com/aksrotate/aksrotate/internal/scheduling$, *workload]
+          allow: [*cluster, *delay, &kube github.com/aksrotate/aksrotate/internal/kube$, &scheduling github.com/aksrotate/aksrotate/internal/scheduling$, *words, *workload]
         terraform:
           files: ['**/internal/terraform/**', '!$test']
           list-mode: lax

@@ -25,10 +25,10 @@ func (s *scene) single(name, pod string) {
 	s.options.Promises[key(workload.KindStatefulSet, name)] = workload.Promise{Ready: 1, Down: true}
 }
 
-// planned sets how many pods of a Deployment were Ready in the plan, and when the drain began.
-func (s *scene) planned(name string, inPlan, atStart int) {
-	s.options.Promises[key(workload.KindDeployment, name)] = workload.Promise{Ready: inPlan}
-	s.baseline[key(workload.KindDeployment, name)] = atStart
+// planned sets how many pods of the Deployment web were Ready in the plan, and when the drain began.
+func (s *scene) planned(inPlan, atStart int) {
+	s.options.Promises[key(workload.KindDeployment, "web")] = workload.Promise{Ready: inPlan}
+	s.baseline[key(workload.KindDeployment, "web")] = atStart
 }
 
 func (s *scene) allow(values ...string) { s.options.Rules.Accepted = accepting(values...) }
@@ -90,27 +90,27 @@ func TestMayThisPodGoNow(t *testing.T) {
 		// waits is part of the reason given for the pods that stay, and waiver the --allow that it names.
 		waits, waiver string
 	}{
-		"unready since the plan: paced": {arrange: func(s *scene) { s.deployment("web", "OOOO"); s.planned("web", 4, 0) }, want: "web-0"},
-		"unready in the plan: all go":   {arrange: func(s *scene) { s.deployment("web", "OOO"); s.planned("web", 0, 0) }, want: "web-0 web-1 web-2"},
+		"unready since the plan: paced": {arrange: func(s *scene) { s.deployment("web", "OOOO"); s.planned(4, 0) }, want: "web-0"},
+		"unready in the plan: all go":   {arrange: func(s *scene) { s.deployment("web", "OOO"); s.planned(0, 0) }, want: "web-0 web-1 web-2"},
 		"only pod unready since the plan": {
-			arrange: func(s *scene) { s.deployment("web", "O"); s.planned("web", 1, 0) }, waiver: "broken-workload=shop/web",
+			arrange: func(s *scene) { s.deployment("web", "O"); s.planned(1, 0) }, waiver: "broken-workload=shop/web",
 		},
 		"worse than the consent": {
-			arrange: func(s *scene) { s.deployment("web", "oNN"); s.planned("web", 2, 1); s.allow("degraded-workload") },
+			arrange: func(s *scene) { s.deployment("web", "oNN"); s.planned(2, 1); s.allow("degraded-workload") },
 			waiver:  "broken-workload=shop/web",
 		},
 		"as degraded as in the plan": {
-			arrange: func(s *scene) { s.deployment("web", "ooN"); s.planned("web", 2, 2) }, waiver: "degraded-workload=shop/web",
+			arrange: func(s *scene) { s.deployment("web", "ooN"); s.planned(2, 2) }, waiver: "degraded-workload=shop/web",
 		},
 		"last Ready pod of a format 1 run": {
-			arrange: func(s *scene) { s.deployment("web", "oNN"); s.planned("web", 0, 1); s.allow("degraded-workload") },
+			arrange: func(s *scene) { s.deployment("web", "oNN"); s.planned(0, 1); s.allow("degraded-workload") },
 			waits:   "--allow downtime=shop/web",
 		},
 		"a blanket waiver leaves healthy workloads paced": {
 			arrange: func(s *scene) { s.deployment("web", "ooo"); s.allow("broken-workload") }, want: "web-0",
 		},
 		"last Ready pod, as degraded as in the plan": {
-			arrange: func(s *scene) { s.deployment("web", "oN"); s.planned("web", 1, 1) },
+			arrange: func(s *scene) { s.deployment("web", "oN"); s.planned(1, 1) },
 			waiver:  "degraded-workload=shop/web --allow downtime=shop/web",
 		},
 		"its owner asked for a wait": {arrange: func(s *scene) {
@@ -283,9 +283,9 @@ func TestMayTheseNodesBeDeleted(t *testing.T) {
 		"all moved":              {func(s *scene) { s.deployment("web", "nn") }, ""},
 		"a pod is left":          {func(s *scene) { s.deployment("web", "on") }, "still on a drained node"},
 		"a node is open":         {func(s *scene) { s.Nodes[0].Spec.Taints = nil }, "has not been drained"},
-		"fewer than in the plan": {func(s *scene) { s.deployment("web", "NN"); s.planned("web", 2, 0) }, "--allow broken-workload=shop/web"},
+		"fewer than in the plan": {func(s *scene) { s.deployment("web", "NN"); s.planned(2, 0) }, "--allow broken-workload=shop/web"},
 		"fewer, allowed":         {func(s *scene) { s.deployment("web", "NN"); s.allow("broken-workload=shop/web") }, ""},
-		"it now wants fewer":     {func(s *scene) { s.deployment("web", "n"); s.planned("web", 3, 3) }, ""},
+		"it now wants fewer":     {func(s *scene) { s.deployment("web", "n"); s.planned(3, 3) }, ""},
 		"Ready but not Available": {func(s *scene) {
 			s.deployment("web", "n")
 			s.Deployments[0].Spec.MinReadySeconds = 15

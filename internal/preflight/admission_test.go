@@ -29,14 +29,14 @@ func mayNot(verb string) func(*world) {
 
 func database(w *world) { w.run("old", workloads.StatefulSet(shop, "db", 1)) }
 
-var _ = addCases([]checkCase{
+var admissionCases = []checkCase{
 	{"a quota demands limits", "block admission shop/db", says("must specify limits.cpu"),
 		both(database, dryRunSays(cluster.AdmissionRefused, "must specify limits.cpu")), dryRunSays(cluster.Admitted, "")},
 	{"a custom owner", "unknown admission shop", says("shop/db", "only its Database knows"),
 		both(database, dryRunSays(cluster.AdmissionUnknown, "only its Database knows")), noPods},
 	{"no right to create pods", "unknown admission shop", says("shop/db", "shop/web", "rbac-optional.yaml"),
 		both(database, web(1), mayNot("create")), func(w *world) { w.Denied = nil }},
-})
+}
 
 func TestEachWorkloadAtRiskGetsOneDryRun(t *testing.T) {
 	w := newWorld(t)

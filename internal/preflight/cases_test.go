@@ -22,16 +22,9 @@ func (c checkCase) id() string { return strings.Fields(c.want)[1] }
 
 func says(texts ...string) []string { return texts }
 
-var addedCases []checkCase
-
-// addCases lets each test file declare its own: var _ = addCases([]checkCase{...}).
-func addCases(cases []checkCase) bool {
-	addedCases = append(addedCases, cases...)
-	return true
-}
-
 func allCases() []checkCase {
-	return slices.Concat(accessCases, supplyCases, poolCases, systemCases, placementCases, moveCases, addedCases)
+	return slices.Concat(accessCases, supplyCases, poolCases, systemCases, placementCases, moveCases,
+		admissionCases, lifecycleCases, lossCases, policyCases, sizeCases, surgeCases, tieCases, windowCases)
 }
 
 func TestEachCheckFiresForItsCause(t *testing.T) {

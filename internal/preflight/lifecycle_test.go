@@ -18,7 +18,7 @@ func controlPlaneAt(version string) func(*world) {
 	return func(w *world) { w.Cluster.Version, w.Versions = version, append(w.Versions, version) }
 }
 
-var _ = addCases([]checkCase{
+var lifecycleCases = []checkCase{
 	{"Flatcar", "block image-retired old", says("2026-06-08", "--os-sku AzureLinux3"), oldIs(set{pool.OSSKU: "Flatcar"}), asks(set{pool.OSSKU: "AzureLinux3"})},
 	{"the Annual Channel", "block image-retired old", says("2026-05-15", "--os-sku Windows2025 --enable-fips-image"),
 		windowsPool("WindowsAnnual", ""), asks(set{pool.OSSKU: "Windows2025", "enableFIPS": true})},
@@ -46,7 +46,7 @@ var _ = addCases([]checkCase{
 		quotaOf("familyv5", 0, 16), func(w *world) { w.asked().NewName = "old2" }},
 	{"a series that gets no more", "block quota familyv3", says("no more quota for the retiring Dsv3 series"),
 		both(asks(set{pool.MaxPods: 50}), quotaOf("familyv3", 16, 16)), quotaOf("familyv3", 16, 24)},
-})
+}
 
 func TestQuotaAdviceLeavesOutWhatWouldNotHelp(t *testing.T) {
 	w := newWorld(t)

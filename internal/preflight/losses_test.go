@@ -37,7 +37,7 @@ func noneReady(w *world) {
 	}
 }
 
-var _ = addCases([]checkCase{
+var lossCases = []checkCase{
 	{"a hostPath PersistentVolume", "block local-volume shop-data", says("shop/data", "aks-old-0", "/mnt/data"),
 		hostPathVolume, func(w *world) { w.Objects.Pods[0].Spec.NodeName = "aks-sys-0" }},
 	{"a hostPath PersistentVolume that no pod mounts", "warn local-volume shop-data", says("/mnt/data"), both(hostPathVolume, noPods), tagOnly},
@@ -69,4 +69,4 @@ var _ = addCases([]checkCase{
 		both(singleton(), pdb(workloads.MinAvailable, "1"), func(w *world) {
 			w.Objects.StatefulSets[0].OwnerReferences = ownedBy("monitoring.coreos.com/v1", "Prometheus", "web")
 		}), pdb(workloads.MaxUnavailable, "1")},
-})
+}

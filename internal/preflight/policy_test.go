@@ -29,7 +29,7 @@ func operated(name string, replicas int32) func(*world) {
 	}
 }
 
-var _ = addCases([]checkCase{
+var policyCases = []checkCase{
 	{"Deployment Safeguards", "note taint-refused shop", says("cordons alone", "the policy says no"), safeguards, admitted},
 	{"the cordon is refused", "block kubernetes-permission aks-old-0", says("cordon", "the policy says no"),
 		answered(cluster.AdmissionRefused, cluster.Cordon, "Node", "", "aks-old-0"), admitted},
@@ -45,7 +45,7 @@ var _ = addCases([]checkCase{
 	{"cordons alone, and a workload for each node", "block operator-managed shop/b", nil,
 		both(safeguards, operated("a", 1), operated("b", 1), pdb(workloads.MaxUnavailable, "1")), noPods},
 	{"cordons alone, which it tolerates", "warn tolerates-every-taint shop/web", nil, both(safeguards, web(2, workloads.Tolerate(corev1.TaintNodeUnschedulable))), admitted},
-})
+}
 
 func TestCordonsAloneDoNotBlockAnOperatorThatSeesOneAtATime(t *testing.T) {
 	for name, arrange := range map[string]func(*world){

@@ -11,7 +11,7 @@ func sizeIs(name string, change func(*cluster.Size)) func(*world) {
 	return func(w *world) { w.size(name, change) }
 }
 
-var _ = addCases([]checkCase{
+var sizeCases = []checkCase{
 	{"unless a pool runs with that disk", "block ephemeral-disk old", says("can hold 100"),
 		both(oldIs(set{pool.OSDiskType: "Ephemeral", pool.OSDiskSize: 120}), asks(set{pool.OSDiskSize: 121})), asks(set{pool.MaxPods: 50})},
 	{"trusted launch", "block size-feature old", says("secure boot"),
@@ -19,7 +19,7 @@ var _ = addCases([]checkCase{
 	{"years ahead", "note size-retiring old", says("Dsv3", "2029-11-15", "sizes --pool old"), asks(set{pool.VMSize: d2}), asks(set{pool.MaxPods: 50})},
 	{"within a year", "warn size-retiring old", says("2028-05-01"),
 		both(asks(set{pool.VMSize: d1}), func(w *world) { w.Objects.ReadAt = w.Objects.ReadAt.AddDate(2, 0, 0) }), asks(set{pool.VMSize: d8})},
-})
+}
 
 func TestInPlaceResizeIsNamedOnlyWhereAKSAllowsIt(t *testing.T) {
 	gen1 := func(s *cluster.Size) { s.Gen2 = false }

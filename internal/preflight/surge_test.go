@@ -20,7 +20,7 @@ func ownerSays(value string) workloads.Tweak {
 
 var hashed = workloads.Label(workload.HashLabel, "5d4f")
 
-var _ = addCases([]checkCase{
+var surgeCases = []checkCase{
 	{"a singleton and a full PDB", "note extra-copies shop", says("2 workloads", "shop/admin", "shop/web", "--evict SELECTOR"),
 		both(surging(workload.SurgeAuto), web(3, hashed), pdb(workloads.MinAvailable, "100%"), func(w *world) { w.run("old", workloads.Deployment(shop, "admin", 1, hashed)) }), noPods},
 	{"the first release's role", "note cannot-surge shop", says("shop/web", "may not patch pods", "aksrotate-surge"),
@@ -44,7 +44,7 @@ var _ = addCases([]checkCase{
 	{"on a Job", "block move-annotation shop/report", says("pod template"),
 		both(job, func(w *world) { w.Objects.Jobs[0].Annotations = map[string]string{workload.MoveAnnotation: "evict"} }),
 		func(w *world) { w.Objects.Jobs[0].Annotations = nil }},
-})
+}
 
 func TestEachWorkloadThatWouldSurgeGetsOneDryRun(t *testing.T) {
 	w := newWorld(t)

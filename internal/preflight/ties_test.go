@@ -120,7 +120,7 @@ func latestImage(name string) func(*world) {
 
 func kata(t *corev1.PodTemplateSpec) { t.Spec.RuntimeClassName = new("kata-vm-isolation") }
 
-var _ = addCases([]checkCase{
+var tieCases = []checkCase{
 	{"the kubelet reserves more", "block no-room old", says("too little memory"),
 		both(oldIs(set{pool.MaxPods: 30}), web(1, workloads.Requests("1m", "13Gi")),
 			asks(set{"kubeletConfig.kubeReserved.memoryMB": 2048, "kubeletConfig.hardEvictionThreshold.memoryAvailable": "25%"})),
@@ -220,4 +220,4 @@ var _ = addCases([]checkCase{
 			w.addPool("spare", set{pool.Count: 1})
 			w.run("old", workloads.Deployment(shop, "api", 1, cpu("500m"), priority(1000)))
 		}), func(w *world) { w.addPool("spare", nil) }},
-})
+}

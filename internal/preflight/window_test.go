@@ -13,10 +13,10 @@ import (
 	"github.com/aksrotate/aksrotate/test/sandbox/workloads"
 )
 
-var _ = addCases([]checkCase{{
+var windowCases = []checkCase{{
 	"a hard topology spread may delete machines", "block azure-permission shop", says("deleteMachines/action"),
 	both(web(2, workloads.HardSpread(corev1.LabelHostname)), func(w *world) { w.Permissions = []cluster.Permission{{Actions: []string{"*/write", "*/delete"}}} }), noPods,
-}})
+}}
 
 func TestAShortageNamesTheNumberOfPoolsThatFits(t *testing.T) {
 	// Each of the three pools has 8 vCPUs, and needs 8 more while it is replaced.

@@ -25,7 +25,7 @@ func (r *Proposer) estimateWhole(p *Proposal, snapshot *cluster.Snapshot, rules 
 	}
 	promises, forecasts := p.Report.Promises(), map[workload.Key]estimate.Forecast{}
 	for _, forecast := range p.Report.Forecasts {
-		forecasts[forecast.Key] = estimate.Forecast{Method: workload.Method(forecast.Method), Promise: promises[forecast.Key]}
+		forecasts[forecast.Key] = estimate.Forecast{Method: forecast.Method, Promise: promises[forecast.Key]}
 	}
 	pods := estimate.NewPods(&snapshot.Objects, p.Plan, forecasts, estimate.Limits{MaxInFlight: p.Settings.MaxInFlight, MaxDown: p.Settings.MaxDown})
 	p.basis = estimate.Basis{Drains: pods.Drains(), AnyOrder: preflight.FitsInAnyOrder(snapshot, p.Plan, rules)}

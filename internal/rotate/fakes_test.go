@@ -43,8 +43,8 @@ func systemPool(name string, count int) pool.Pool {
 	return userPool(name, count, set(pool.Mode, pool.System))
 }
 
-func ownPool(name string, count int, edits ...pool.Edit) pool.Pool {
-	return userPool(name, count, edits...).With(pool.OwnedBy(runID))
+func nextPool(count int, edits ...pool.Edit) pool.Pool {
+	return userPool("next", count, edits...).With(pool.OwnedBy(runID))
 }
 
 // fakeCluster stands in for Azure, Kubernetes, the drain and the journal's store. It must be used in a synctest bubble.

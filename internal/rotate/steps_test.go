@@ -62,7 +62,7 @@ var (
 	hasFailed  = set(provisioningState, pool.Failed)
 	moveApps   = plan.Step{Kind: plan.Move, Pool: "apps", To: "next", FromCount: 2, Count: 2}
 	deleteApps = plan.Step{Kind: plan.Delete, Pool: "apps"}
-	appsToNext = pools(userPool("apps", 2), ownPool("next", 2))
+	appsToNext = pools(userPool("apps", 2), nextPool(2))
 )
 
 const (
@@ -80,9 +80,9 @@ func poolCases() []stepCase {
 	legacy := pools(userPool("apps", 1, set(pool.Type, pool.AvailabilitySet)))
 	return []stepCase{
 		{name: "a new pool", steps: create, calls: []string{"create next", awaitNext}},
-		{name: "one that failed is repaired", pools: pools(ownPool("next", 1, hasFailed)), steps: create, calls: []string{"update next count=2", awaitNext}},
+		{name: "one that failed is repaired", pools: pools(nextPool(1, hasFailed)), steps: create, calls: []string{"update next count=2", awaitNext}},
 		{
-			name: "one that cannot be repaired", pools: pools(ownPool("next", 2, hasFailed)), steps: create, before: failing("update", azureError(azure.Refused)),
+			name: "one that cannot be repaired", pools: pools(nextPool(2, hasFailed)), steps: create, before: failing("update", azureError(azure.Refused)),
 			calls: []string{"update next"}, err: "az aks nodepool delete",
 		},
 		{name: "someone else has the name", pools: pools(userPool("next", 2)), steps: create, err: "was not created by this run"},
@@ -124,11 +124,11 @@ func poolCases() []stepCase {
 			steps: steps(plan.Step{Kind: plan.Roll, Pool: "apps", Edits: []pool.Edit{set(pool.Version, "1.35.0")}}), calls: []string{"update apps orchestratorVersion=1.35.0"},
 		},
 		{
-			name: "the tag comes off", pools: pools(ownPool("next", 1)),
+			name: "the tag comes off", pools: pools(nextPool(1)),
 			steps: steps(plan.Step{Kind: plan.Settle, Pool: "next", Edits: []pool.Edit{pool.OwnedBy("")}}), calls: []string{"update next tags="},
 		},
 		{
-			name: "unless it is another run's by now", pools: pools(ownPool("next", 1)), before: editing("next", pool.OwnedBy("run-2")),
+			name: "unless it is another run's by now", pools: pools(nextPool(1)), before: editing("next", pool.OwnedBy("run-2")),
 			steps: steps(plan.Step{Kind: plan.Settle, Pool: "next", Edits: []pool.Edit{pool.OwnedBy("")}}), err: "was not created by this run",
 		},
 		{
@@ -154,14 +154,14 @@ func moveCases() []stepCase {
 	}
 	return []stepCase{
 		{name: "a whole pool", pools: appsToNext, steps: steps(moveApps), calls: []string{awaitNext, drainApps}},
-		{name: "in batches", pools: pools(userPool("apps", 2), ownPool("next", 1)), steps: steps(batches), calls: []string{
+		{name: "in batches", pools: pools(userPool("apps", 2), nextPool(1)), steps: steps(batches), calls: []string{
 			"await 1 of next-0", "drain apps-1", "confirm apps-1", "delete apps-1", "update next count=2", awaitNext, "drain apps-0",
 		}},
 		{
 			name: "the old pool has grown", pools: appsToNext, steps: steps(moveApps), before: editing("apps", set(pool.Count, 3)),
 			calls: []string{"update next count=3", "await 3 of next-0 next-1 next-2", drainApps + " apps-2"},
 		},
-		{name: "it grows between batches", pools: pools(userPool("apps", 2), ownPool("next", 1)), steps: steps(batches), before: func(f *fakeCluster, _ *executor) {
+		{name: "it grows between batches", pools: pools(userPool("apps", 2), nextPool(1)), steps: steps(batches), before: func(f *fakeCluster, _ *executor) {
 			f.on("update next", func() error { f.edit("apps", set(pool.Count, 2)); return nil })
 		}, calls: []string{
 			"await 1 of next-0", "drain apps-1", "confirm apps-1", "delete apps-1", "update next count=2", awaitNext,
@@ -171,7 +171,7 @@ func moveCases() []stepCase {
 			f.on("drain", func() error { f.edit("apps", set(pool.Count, 4)); time.Sleep(5 * time.Minute); return nil })
 		}, calls: []string{awaitNext, drainApps, "update next count=4"}},
 		{
-			name: "an autoscaled pool follows up to its maximum", pools: pools(userPool("apps", 2), ownPool("next", 2, plan.Autoscale(2, 3)...)),
+			name: "an autoscaled pool follows up to its maximum", pools: pools(userPool("apps", 2), nextPool(2, plan.Autoscale(2, 3)...)),
 			steps: steps(autoscaled), before: editing("apps", set(pool.Count, 4)), calls: []string{
 				"update next count=3 enableAutoScaling=false maxCount= minCount=", "update next enableAutoScaling=true maxCount=3 minCount=3",
 				"await 3 of next-0 next-1 next-2", drainApps + " apps-2 apps-3",
@@ -211,7 +211,7 @@ func deleteCases() []stepCase {
 	return []stepCase{
 		{name: "an emptied pool", pools: appsToNext, steps: replace, calls: drained(confirmApps, "delete apps", awaitPods)},
 		{name: "one that is already gone", steps: steps(deleteApps), calls: []string{"await 0 pods"}},
-		{name: "never the last System pool", pools: pools(systemPool("apps", 2), ownPool("next", 2)), steps: replace, calls: drained(), err: "last System pool"},
+		{name: "never the last System pool", pools: pools(systemPool("apps", 2), nextPool(2)), steps: replace, calls: drained(), err: "last System pool"},
 		{
 			name: "a System pool beside one with no Ready node", pools: pools(systemPool("apps", 2), systemPool("sys", 1)), steps: steps(deleteApps),
 			before: func(f *fakeCluster, _ *executor) { f.Nodes(inPools("sys"))[0].Status = corev1.NodeStatus{} }, calls: []string{drainApps}, err: "last System pool",
@@ -335,7 +335,7 @@ func TestResumeGoesOnToTheNextPause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		batches := moveApps
 		batches.BatchSize = 1
-		f := newFakeCluster(userPool("apps", 2), ownPool("next", 1))
+		f := newFakeCluster(userPool("apps", 2), nextPool(1))
 		f.saved = f.executorFor(plan.Rotate, steps(batches, deleteApps)).record()
 		for i, c := range []struct {
 			resumes  bool
