@@ -19,4 +19,6 @@ const (
 	// Admitted includes a pod that exceeds a ResourceQuota only while the old pod exists.
 	Admitted
 	AdmissionRefused
+	// AdmissionNoNamespace means that the namespace of the journal or the lock does not exist.
+	AdmissionNoNamespace
 )

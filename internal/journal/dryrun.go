@@ -29,10 +29,12 @@ type objectClient[T any] interface {
 
 // dryRunWrite updates the object that is there, or else creates the fresh one.
 func dryRunWrite[T any](ctx context.Context, client objectClient[T], fresh T) cluster.Admission {
-	return kube.AskDryRun(ctx, func(ctx context.Context, dryRun []string) error {
+	noNamespace := false
+	admission := kube.AskDryRun(ctx, func(ctx context.Context, dryRun []string) error {
 		stored, err := client.Get(ctx, Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			_, err = client.Create(ctx, fresh, metav1.CreateOptions{DryRun: dryRun})
+			noNamespace = apierrors.IsNotFound(err)
 		} else if err == nil {
 			_, err = client.Update(ctx, stored, metav1.UpdateOptions{DryRun: dryRun})
 		}
@@ -42,4 +44,8 @@ func dryRunWrite[T any](ctx context.Context, client objectClient[T], fresh T) cl
 		}
 		return err
 	})
+	if noNamespace {
+		admission.Result = cluster.AdmissionNoNamespace
+	}
+	return admission
 }

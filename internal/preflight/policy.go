@@ -20,6 +20,10 @@ func (c *checker) checkOwnWrites() {
 		about := subject{write.Kind, write.Namespace, write.Name}
 		switch {
 		case write.Result == cluster.Admitted:
+		case write.Result == cluster.AdmissionNoNamespace:
+			// It may be created before the run. If not, taking the lock fails, with the exit code of any other bad input.
+			c.reportAs(Warn, kubernetesPermission, about, "The run's %s cannot be written: %s", write.Purpose, write.Reason).
+				fix("Create the namespace, or name another with --state-namespace.")
 		case write.Result != cluster.AdmissionRefused:
 			c.reportAs(Unknown, kubernetesPermission, about, "A dry run of the run's %s gave no answer: %s", write.Purpose, write.Reason).
 				fix("Plan again, or check yourself that no admission policy refuses it.")

@@ -314,7 +314,7 @@ func TestAutoscalerFaultsCannotUndoAMove(t *testing.T) {
 
 	// A scale-up that was already under way delivers an open node after the drain, and a pod lands on it.
 	w.awaitProgress(p, "Soaking")
-	p.signal(syscall.SIGSTOP)
+	p.suspend()
 	late, err := w.ARM.ForceAdd(t.Context(), "apps")
 	w.must(err)
 	newcomer := workloads.Deployment("shop", "late", 1, func(pod *corev1.PodTemplateSpec) {

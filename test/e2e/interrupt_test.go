@@ -21,6 +21,15 @@ func (p *process) signal(signal os.Signal) *process {
 	return p
 }
 
+// suspend returns once the process has stopped. Its other threads run on for a moment after the signal is sent.
+func (p *process) suspend() {
+	p.t.Helper()
+	var status syscall.WaitStatus
+	if _, err := syscall.Wait4(p.signal(syscall.SIGSTOP).command.Process.Pid, &status, syscall.WUNTRACED, nil); err != nil || !status.Stopped() {
+		p.t.Fatalf("the process did not stop: status %v, %v", status, err)
+	}
+}
+
 func (p *process) interrupt() *process {
 	p.t.Helper()
 	return p.signal(os.Interrupt)

@@ -54,7 +54,7 @@ func TestASecondRunIsToldWhoHoldsTheLock(t *testing.T) {
 func TestARunThatHasLostItsLockWritesNothingMore(t *testing.T) {
 	w := newWorld(t, systemPool(), arm.UserPool("apps", oldSize, 1))
 	frozen, release := w.startHeld(renameApps, "create pool main")
-	frozen.signal(syscall.SIGSTOP)
+	frozen.suspend()
 	release()
 
 	successor := w.run(stopped, "resume --yes --stop-before-delete")
@@ -96,7 +96,7 @@ func TestARunThatIsSuspendedAfterItsLastCheckChecksAgain(t *testing.T) {
 		}
 	})
 	w.await(checked, p.start())
-	p.signal(syscall.SIGSTOP)
+	p.suspend()
 	close(suspended)
 	late := workloads.Pod("shop", "late")
 	late.Spec.NodeName = w.ARM.Machines("apps")[0].Node

@@ -13,7 +13,7 @@ import (
 
 const (
 	// maxControlPlanes bounds the memory and CPU that one test process takes.
-	maxControlPlanes = 4
+	maxControlPlanes = 8
 	// wipeTimeout is the point at which starting afresh is the quicker way.
 	wipeTimeout = 20 * time.Second
 )
