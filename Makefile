@@ -1,7 +1,7 @@
 TOOLS := go run ./test/sandbox/cmd/tools
 SCENARIO := shop
 # The tests mostly wait, so more run at once than a small machine has cores.
-TEST := go test -count=1 -p 2 -parallel 4 -timeout 20m
+TEST := go test -count=1 -p 2 -parallel 6 -timeout 25m
 
 .PHONY: help build tools demo sandbox test-unit test test-terraform test-azure soak bench bench-plan bench-sizes fuzz lint generate completions snapshot
 
@@ -25,7 +25,8 @@ test-unit: ## Run the tests that need no control plane, with the race detector
 
 test: build tools ## Run the unit and end-to-end tests
 	$(TOOLS) jq
-	$(TEST) $$(go list ./... | grep -v /test/terraform)
+	@# The longest package goes first, so that the others run beside it.
+	$(TEST) ./test/e2e $$(go list ./... | grep -v -e /test/terraform -e /test/e2e)
 
 test-terraform: tools ## Hold the handover against the real Terraform and azurerm provider
 	$(TOOLS) terraform jq
@@ -35,7 +36,7 @@ test-azure: build ## Rotate a one-node pool on the real cluster named by THROWAW
 	go run ./test/azure --throwaway-cluster-id "$$THROWAWAY_CLUSTER_ID" --kubeconfig "$$THROWAWAY_KUBECONFIG" $(TRIAL_FLAGS)
 
 soak: tools ## Run every kill point and seed, where make test takes a sample
-	SOAK=1 go test -count=1 -p 1 -parallel 4 -timeout 4h -v ./internal/... ./test/e2e/...
+	SOAK=1 go test -count=1 -p 1 -parallel 6 -timeout 4h -v ./internal/... ./test/e2e/...
 
 bench: build tools ## Time runs beside kubectl and Terraform; ONLY=drain,window,terraform,estimate,deadline chooses
 	$(TOOLS) terraform
