@@ -72,7 +72,7 @@ func TestOnAKSAutomaticARunDrainsWithCordonsAlone(t *testing.T) {
 		plan.requireFinding(t, "block kubernetes-permission kube-system/aksrotate", "not on this cluster", "--state-namespace")
 		plan.requireFinding(t, "block operator-managed data/search", "2 nodes")
 		plan.requireFinding(t, "note taint-refused", "cordons alone")
-		w.run(failed, rotation+" --state-namespace typo").json().requireFinding(t, "warn kubernetes-permission typo/aksrotate", "not found")
+		w.run(blocked, rotation+" --state-namespace typo").json().requireFinding(t, "warn kubernetes-permission typo/aksrotate", "not found")
 	})
 
 	before := len(w.Proxy.Requests())
