@@ -48,13 +48,13 @@ func (surge) hold(p *pass, state *podState) hold {
 		return h
 	}
 	if !p.guard.capacity.fitsBeside(pod) {
-		return p.withoutRoomForSurge(state)
+		return p.withoutCapacityForSurge(state)
 	}
 	return checkReturning(state)
 }
 
-// withoutRoomForSurge evicts the pod instead, where the plan's promise and the PDB allow that.
-func (p *pass) withoutRoomForSurge(state *podState) hold {
+// withoutCapacityForSurge evicts the pod instead, where the plan's promise and the PDB allow that.
+func (p *pass) withoutCapacityForSurge(state *podState) hold {
 	s, w := p.status, state.owner
 	verdict := s.decide(w, state.pod, func(*corev1.Pod) bool { return false })
 	switch {

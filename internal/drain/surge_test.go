@@ -51,7 +51,7 @@ func (s *scene) podQuota(hard, used int64) {
 }
 
 func TestWhatASurgeDoesNext(t *testing.T) {
-	noRoom := func(s *scene) { s.Nodes[1].Status.Allocatable["cpu"] = resource.MustParse("1m") }
+	noCapacity := func(s *scene) { s.Nodes[1].Status.Allocatable["cpu"] = resource.MustParse("1m") }
 	neverTwo := func(s *scene) {
 		s.Deployments[0].Annotations = map[string]string{workload.MoveAnnotation: workload.MoveEvict}
 	}
@@ -64,29 +64,29 @@ func TestWhatASurgeDoesNext(t *testing.T) {
 		arrange  func(*scene)
 		want     string
 	}{
-		"up to maxSurge":                      {8, "oooooooo", nil, "detach web-0, detach web-1"},
-		"waits for the replacements":          {8, "ddooooooNN", nil, ""},
-		"one eviction for each replacement":   {8, "ddoooooonN", nil, "evict web-0"},
-		"an unready pod may recover":          {1, "DN", nil, ""},
-		"an unready pod that is replaced":     {1, "Dn", nil, "evict web-0"},
-		"Ready is not yet Available":          {1, "dn", func(s *scene) { s.readyJustNow(1) }, ""},
-		"only an Available pod is detached":   {1, "o", func(s *scene) { s.readyJustNow(0) }, ""},
-		"the PDB has yet to count it":         {2, "don", func(s *scene) { s.pdb("web", 2, 0) }, ""},
-		"the PDB has counted it":              {2, "don", func(s *scene) { s.pdb("web", 2, 1) }, "evict web-0"},
-		"one eviction at a time for a PDB":    {8, "ddoooooonn", func(s *scene) { s.pdb("web", 7, 3) }, "evict web-0"},
-		"one more pod would not open the PDB": {4, "oonN", func(s *scene) { s.pdb("web", 4, 0).Status.CurrentHealthy = 3 }, ""},
-		"as many as the quota admits":         {8, "oooooooo", func(s *scene) { s.podQuota(9, 8) }, "detach web-0"},
-		"no room, so an eviction":             {4, "oooo", noRoom, "evict web-0"},
-		"no room, and no outage was planned":  {1, "o", noRoom, ""},
-		"a release does not hold it":          {1, "dn", func(s *scene) { s.Deployments[0].Generation++ }, "evict web-0"},
-		"none starts in a release":            {4, "oooo", func(s *scene) { s.Deployments[0].Generation++ }, ""},
-		"scaled to zero":                      {0, "d", nil, "re-attach web-0"},
-		"its ReplicaSet is gone":              {1, "d", func(s *scene) { s.ReplicaSets, s.Deployments = nil, nil }, "re-attach web-0"},
-		"its PDB now forbids it":              {1, "dn", func(s *scene) { s.pdb("web", 2, 0) }, "re-attach web-0"},
-		"its owner now rules out two copies":  {1, "dN", neverTwo, "re-attach web-0"},
-		"too late to rule out two copies":     {1, "dn", neverTwo, "evict web-0"},
-		"the autoscaler has tainted its node": {1, "o", scalingDown, "detach web-0"},
-		"replaced on a tainted node":          {1, "dn", scalingDown, "evict web-0"},
+		"up to maxSurge":                         {8, "oooooooo", nil, "detach web-0, detach web-1"},
+		"waits for the replacements":             {8, "ddooooooNN", nil, ""},
+		"one eviction for each replacement":      {8, "ddoooooonN", nil, "evict web-0"},
+		"an unready pod may recover":             {1, "DN", nil, ""},
+		"an unready pod that is replaced":        {1, "Dn", nil, "evict web-0"},
+		"Ready is not yet Available":             {1, "dn", func(s *scene) { s.readyJustNow(1) }, ""},
+		"only an Available pod is detached":      {1, "o", func(s *scene) { s.readyJustNow(0) }, ""},
+		"the PDB has yet to count it":            {2, "don", func(s *scene) { s.pdb("web", 2, 0) }, ""},
+		"the PDB has counted it":                 {2, "don", func(s *scene) { s.pdb("web", 2, 1) }, "evict web-0"},
+		"one eviction at a time for a PDB":       {8, "ddoooooonn", func(s *scene) { s.pdb("web", 7, 3) }, "evict web-0"},
+		"one more pod would not open the PDB":    {4, "oonN", func(s *scene) { s.pdb("web", 4, 0).Status.CurrentHealthy = 3 }, ""},
+		"as many as the quota admits":            {8, "oooooooo", func(s *scene) { s.podQuota(9, 8) }, "detach web-0"},
+		"no capacity, so an eviction":            {4, "oooo", noCapacity, "evict web-0"},
+		"no capacity, and no outage was planned": {1, "o", noCapacity, ""},
+		"a release does not hold it":             {1, "dn", func(s *scene) { s.Deployments[0].Generation++ }, "evict web-0"},
+		"none starts in a release":               {4, "oooo", func(s *scene) { s.Deployments[0].Generation++ }, ""},
+		"scaled to zero":                         {0, "d", nil, "re-attach web-0"},
+		"its ReplicaSet is gone":                 {1, "d", func(s *scene) { s.ReplicaSets, s.Deployments = nil, nil }, "re-attach web-0"},
+		"its PDB now forbids it":                 {1, "dn", func(s *scene) { s.pdb("web", 2, 0) }, "re-attach web-0"},
+		"its owner now rules out two copies":     {1, "dN", neverTwo, "re-attach web-0"},
+		"too late to rule out two copies":        {1, "dn", neverTwo, "evict web-0"},
+		"the autoscaler has tainted its node":    {1, "o", scalingDown, "detach web-0"},
+		"replaced on a tainted node":             {1, "dn", scalingDown, "evict web-0"},
 		"changed to Recreate": {1, "dN", func(s *scene) {
 			s.Deployments[0].Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
 		}, "re-attach web-0"},

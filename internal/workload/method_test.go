@@ -24,8 +24,8 @@ import (
 // sample is one workload, shop/web, and the user's rules. It starts as a healthy Deployment.
 type sample struct {
 	cluster.Objects
-	rules  Rules
-	noRoom bool
+	rules      Rules
+	noCapacity bool
 }
 
 func controlledBy(apiVersion, kind, name string) []metav1.OwnerReference {
@@ -175,7 +175,7 @@ func TestForecast(t *testing.T) {
 		{"singleton, file share", 1, []change{claiming(corev1.ReadWriteMany, corev1.PersistentVolumeSource{})}, down("two copies would write")},
 		{"singleton, add-on", 1, []change{addOn}, down("AKS")},
 		{"singleton, owned", 1, []change{theDeployment(func(d *appsv1.Deployment) { d.OwnerReferences = controlledBy("example.test/v1", "App", "a") })}, down("controller")},
-		{"singleton, no room", 1, []change{func(s *sample) { s.noRoom = true }}, down("fit")},
+		{"singleton, no capacity", 1, []change{func(s *sample) { s.noCapacity = true }}, down("fit")},
 		{"singleton, evict by choice", 1, []change{func(s *sample) { s.rules.EvictSingletons = true }}, down("--singletons")},
 		{"singleton, already unready", 1, []change{oneUnready}, Verdict{Method: Evict}},
 		{"singleton, minAvailable 1", 1, []change{closedPDB("min=1")}, Verdict{Method: Restart}},
@@ -228,7 +228,7 @@ func TestForecast(t *testing.T) {
 			for _, apply := range c.changes {
 				apply(s)
 			}
-			forecasts := NewIndex(&s.Objects).Forecast(func(*corev1.Pod) bool { return true }, s.rules, func(*corev1.Pod) bool { return !s.noRoom })
+			forecasts := NewIndex(&s.Objects).Forecast(func(*corev1.Pod) bool { return true }, s.rules, func(*corev1.Pod) bool { return !s.noCapacity })
 			if len(forecasts) != 1 || len(forecasts[0].Pods) != int(c.replicas) {
 				t.Fatalf("got %+v, want one workload with all the pods", forecasts)
 			}

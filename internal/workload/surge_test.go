@@ -98,7 +98,7 @@ func TestWhichPodsSurge(t *testing.T) {
 		{"singleton, paused", 1, []change{theDeployment(func(d *appsv1.Deployment) { d.Spec.Paused = true })}, down("paused")},
 		{"singleton, rolling out", 1, []change{theDeployment(func(d *appsv1.Deployment) { d.Generation++ })}, down("under way")},
 		{"singleton, a Service selects the hash", 1, []change{byHash}, down("Service web selects it by")},
-		{"singleton, does not fit", 1, []change{func(s *sample) { s.noRoom = true }}, down("fit")},
+		{"singleton, does not fit", 1, []change{func(s *sample) { s.noCapacity = true }}, down("fit")},
 		{"singleton, full quota", 1, []change{podQuota("1", "1")}, down("ResourceQuota pods")},
 		{"singleton, full quota and no surge", 1, []change{podQuota("1", "1"), refused}, down("ResourceQuota pods")},
 		{"singleton, quota for one more", 1, []change{podQuota("2", "1")}, surge},
@@ -156,7 +156,7 @@ func TestWhichPodsSurge(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := surgeSample(c.replicas, c.changes...)
-			got := NewIndex(&s.Objects).Decide(s.Pods[0], s.rules, func(*corev1.Pod) bool { return !s.noRoom })
+			got := NewIndex(&s.Objects).Decide(s.Pods[0], s.rules, func(*corev1.Pod) bool { return !s.noCapacity })
 			if strings.Contains(got.Reason, c.want.Reason) {
 				got.Reason = c.want.Reason
 			}

@@ -60,7 +60,7 @@ func TestBatchesFollowZonesAndPauseWhenOneHasNoMachines(t *testing.T) {
 	w.requireUndisturbed()
 }
 
-func TestABatchWaitsWhileADisksZoneHasNoRoom(t *testing.T) {
+func TestABatchWaitsWhileADisksZoneHasNoCapacity(t *testing.T) {
 	w := newWorld(t, systemPool(), arm.UserPool("apps", oldSize, 2).Zones("1", "2"))
 	w.serve(workloads.WithDisks(workloads.StatefulSet("shop", "db", 2), "eastus-1", "eastus-2")...)
 	const closed, open = `{"spec":{"taints":[{"key":"theirs","effect":"NoSchedule"}]}}`, `{"spec":{"taints":null}}`
