@@ -1,7 +1,7 @@
 TOOLS := go run ./test/sandbox/cmd/tools
 SCENARIO := shop
-# The tests mostly wait, so more run at once than a small machine has cores.
-TEST := go test -count=1 -p 2 -parallel 6 -timeout 25m
+# The tests mostly wait, so more run at once than a small machine has cores. make lint runs vet.
+TEST := go test -count=1 -vet=off -p 2 -parallel 6 -timeout 25m
 
 .PHONY: help build tools demo sandbox test-unit test test-terraform test-azure soak bench bench-plan bench-sizes fuzz lint generate completions snapshot
 
@@ -20,8 +20,9 @@ demo: build tools ## Rotate the pool of a small shop in the sandbox
 sandbox: build tools ## Run a sandbox until Ctrl-C, and print the environment to use it
 	go run ./test/sandbox/cmd/sandbox up --binary bin/aksrotate --scenario $(SCENARIO)
 
+# Keeping the test binaries saves linking those that have not changed, which takes as long as the tests.
 test-unit: ## Run the tests that need no control plane, with the race detector
-	go test -count=1 -race -skip '^TestCluster' ./internal/...
+	GOGC=400 GORACE=atexit_sleep_ms=0 go test -count=1 -vet=off -p 3 -race -ldflags=-w -o bin/race/ -skip '^TestCluster' ./internal/...
 
 test: build tools ## Run the unit and end-to-end tests
 	$(TOOLS) jq

@@ -90,21 +90,22 @@ func TestTextFromOutsideStaysTextInMarkdown(t *testing.T) {
 	allowed := []string{"CodeSpan", "Document", "Emphasis", "FencedCodeBlock", "Heading", "List", "ListItem", "Paragraph", "Text", "TextBlock"}
 	active := regexp.MustCompile("[@#$&<>*_~|`\\\\[\\]]|:\\w+:|www\\.|//|\\bGH-1")
 	random := rand.New(rand.NewPCG(1, 2))
-	for i := range 300 {
-		sample := pieces[i%len(pieces)] + "x"
-		for range random.IntN(5) {
-			sample += pieces[random.IntN(len(pieces))]
-		}
-		for _, build := range []func(string) *Document{
-			func(text string) *Document { return withText(blockedPlan(), text) },
-			func(text string) *Document { return failing(withText(stoppedRun(), text), errors.New(text)) },
-		} {
+	for _, build := range []func(string) *Document{
+		func(text string) *Document { return withText(blockedPlan(), text) },
+		func(text string) *Document { return failing(withText(stoppedRun(), text), errors.New(text)) },
+	} {
+		want := parseMarkdown(t, build("plain"))
+		for i := range 300 {
+			sample := pieces[i%len(pieces)] + "x"
+			for range random.IntN(5) {
+				sample += pieces[random.IntN(len(pieces))]
+			}
 			got := parseMarkdown(t, build(sample))
 			others := slices.DeleteFunc(slices.Collect(maps.Keys(got.kinds)), func(kind string) bool { return slices.Contains(allowed, kind) })
 			if found := active.FindString(got.prose); len(others) > 0 || found != "" {
 				t.Fatalf("%q gives %v, and %q outside code", sample, others, found)
 			}
-			if want := parseMarkdown(t, build("plain")); !slices.Equal(want.outline, got.outline) {
+			if !slices.Equal(want.outline, got.outline) {
 				t.Fatalf("%q changes the outline from\n%q to\n%q", sample, want.outline, got.outline)
 			}
 		}
