@@ -1,7 +1,7 @@
 TOOLS := go run ./test/sandbox/cmd/tools
 SCENARIO := shop
 # The tests mostly wait, so more run at once than a small machine has cores. make lint runs vet.
-TEST := go test -count=1 -vet=off -p 2 -parallel 6 -timeout 25m
+TEST := go test -count=1 -vet=off -ldflags=-w -p 2 -parallel 6 -timeout 25m
 
 .PHONY: help build tools demo sandbox test-unit test test-terraform test-azure soak bench bench-plan bench-sizes fuzz lint generate completions snapshot
 
