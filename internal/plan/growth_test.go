@@ -26,9 +26,9 @@ func TestAMoveFollowsAPoolThatGrew(t *testing.T) {
 	}
 }
 
-func endCount(back *plan.Plan, pools []pool.Pool, name string) int {
+func appsAtEnd(back *plan.Plan, pools []pool.Pool) int {
 	stages := back.Stages(pools)
-	end, _ := pool.Find(stages[len(stages)-1].Pools, name)
+	end, _ := pool.Find(stages[len(stages)-1].Pools, "apps")
 	return end.Count()
 }
 
@@ -53,7 +53,7 @@ func TestARollbackKeepsTheNodesThatOthersAdded(t *testing.T) {
 			pools = append(pools, livePool("apps", pool.User, c.old))
 		}
 		back := rollBack(t, plan.Progress{Plan: forward, Run: runID, Step: c.step, Counts: map[string]int{"apps": c.recorded}}, pools)
-		if got := endCount(back, pools, "apps"); got != c.want {
+		if got := appsAtEnd(back, pools); got != c.want {
 			t.Errorf("%s: %s ends with %d nodes, want %d", name, outline(back), got, c.want)
 		}
 	}
@@ -71,7 +71,7 @@ func TestRollbackAndAbandonKeepGrowthThatBatchesHaveSplitOverTwoPools(t *testing
 
 	back := rollBack(t, from, pools)
 
-	if temporary, last := back.Steps[1].Count, endCount(back, pools, "apps"); temporary != 6 || last != 6 {
+	if temporary, last := back.Steps[1].Count, appsAtEnd(back, pools); temporary != 6 || last != 6 {
 		t.Errorf("%s moves the pods to %d nodes and then to %d, want 6", outline(back), temporary, last)
 	}
 	ending, left := abandon(t, from, pools, plan.Marks{})
@@ -92,7 +92,7 @@ func TestARollbackGrowsAnAutoscaledPoolUntilTheLoadFits(t *testing.T) {
 		"not even the maximum would fit": {11, 12, 2},
 	} {
 		back, err := plan.BuildRollbackToFit(snapshotOf(pools...), plan.Progress{Plan: forward, Run: runID, Step: 3}, func(p *plan.Plan) plan.Fit {
-			switch count := endCount(p, pools, "apps"); {
+			switch count := appsAtEnd(p, pools); {
 			case count >= c.surelyAt:
 				return plan.Fits
 			case count >= c.tightAt:
@@ -104,7 +104,7 @@ func TestARollbackGrowsAnAutoscaledPoolUntilTheLoadFits(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := endCount(back, pools, "apps"); got != c.want {
+		if got := appsAtEnd(back, pools); got != c.want {
 			t.Errorf("%s: got %d nodes, want %d", name, got, c.want)
 		}
 	}
