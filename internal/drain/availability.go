@@ -95,7 +95,20 @@ func (s *drainStatus) explainMissing(w *workloadState) {
 	if w.history.taken == 0 {
 		lines = &s.result.waiting
 	}
-	lines.add(causeBrokenWorkload, allowFlag(workload.FindingBrokenWorkload, w.key))
+	lines.add(causeBrokenWorkload, s.flagsToGiveUp(w))
+}
+
+// flagsToGiveUp names what it takes to move a workload whose replacements do not come up.
+func (s *drainStatus) flagsToGiveUp(w *workloadState) string {
+	servesOnlyFromDrainedNodes := func(set replicas) bool {
+		return slices.ContainsFunc(set.pods, func(pod *corev1.Pod) bool { return s.mustLeave(pod) && workload.Serving(pod) && !s.isEvicting(pod) }) &&
+			!slices.ContainsFunc(set.pods, func(pod *corev1.Pod) bool { return !s.mustLeave(pod) && s.isAvailable(pod) })
+	}
+	flags := allowFlag(workload.FindingBrokenWorkload, w.key)
+	if !s.mayGoDown(w) && slices.ContainsFunc(append(s.replicaSetsOf(w), w.replicas()), servesOnlyFromDrainedNodes) {
+		flags += " " + allowFlag(workload.FindingDowntime, w.key)
+	}
+	return flags
 }
 
 // allReplaced reports whether every workload has its pods back, but for those that topology spread keeps Pending.

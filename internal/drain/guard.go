@@ -106,12 +106,11 @@ func (g guard) checkAvailability(state *podState, together []*podState) (isLast 
 	s, w := g.status, state.owner
 	switch {
 	case w.history.waived:
-		return false, g.checkWaived(state)
+		return false, g.checkWaived(state, together)
 	case !state.counts():
 		return false, hold{}
 	}
-	sets := slices.DeleteFunc(s.replicaSetsOf(w), func(set replicas) bool { return !slices.Contains(set.pods, state.pod) })
-	for _, set := range append(sets, w.replicas()) {
+	for _, set := range g.setsOf(state) {
 		taken, left := g.afterTaking(set, state, together)
 		switch floor := g.floor(state, set, taken); {
 		case left >= max(floor, 1):
@@ -120,20 +119,33 @@ func (g guard) checkAvailability(state *podState, together []*podState) (isLast 
 		case w.moving() > 0:
 			return false, ownPace
 		case floor <= 0 && w.recovering == 0:
-			return false, lastPodNotPromised(state)
+			return false, lastPodNotPromised(w, cmp.Or(state.verdict.Reason, "nothing else serves in its place"))
 		default:
-			return false, tooFewAvailable(w, left <= 0 && !s.mayGoDown(w))
+			return false, g.tooFewAvailable(w, left <= 0 && !s.mayGoDown(w))
 		}
 	}
 	return isLast, hold{}
 }
 
-// checkWaived keeps the last Available pod of a workload under --allow broken-workload while a replacement may
-// still come up. The flag lasts for the whole run, and one broken pod does not mean that all would be.
-func (g guard) checkWaived(state *podState) hold {
+// setsOf returns the sets of replicas that the pod helps to keep up.
+func (g guard) setsOf(state *podState) []replicas {
+	sets := slices.DeleteFunc(g.status.replicaSetsOf(state.owner), func(set replicas) bool { return !slices.Contains(set.pods, state.pod) })
+	return append(sets, state.owner.replicas())
+}
+
+// checkWaived keeps the last Ready pod of a workload under --allow broken-workload, which is no consent to downtime.
+// With that consent too, the pod stays while a replacement may still come up: the flags last for the whole run,
+// and one broken pod does not mean that all would be.
+func (g guard) checkWaived(state *podState, together []*podState) hold {
 	s, w := g.status, state.owner
-	if w.available != 1 || !s.isAvailable(state.pod) {
+	isEmptied := func(set replicas) bool {
+		return set.available <= count(together, func(other *podState) bool { return slices.Contains(set.pods, other.pod) && s.isAvailable(other.pod) })
+	}
+	if !workload.Serving(state.pod) || !slices.ContainsFunc(g.setsOf(state), isEmptied) {
 		return hold{}
+	}
+	if !s.mayGoDown(w) {
+		return lastPodNotPromised(w, "no replacement is Available")
 	}
 	failing := count(w.live.Pods, func(pod *corev1.Pod) bool {
 		return pod.DeletionTimestamp == nil && !s.isEvicting(pod) && isFailing(pod, s.view.now)
@@ -178,19 +190,17 @@ func (g guard) floor(state *podState, set replicas, taken int) int {
 	return floor
 }
 
-func lastPodNotPromised(state *podState) hold {
-	w := state.owner
+func lastPodNotPromised(w *workloadState, reason string) hold {
 	h := holdWorkload(w, fmt.Sprintf("workload would lose its last Ready pod, which the plan did not foresee (%s; %s accepts that)",
-		cmp.Or(state.verdict.Reason, "nothing else serves in its place"), allowFlag(workload.FindingDowntime, w.key)))
+		reason, allowFlag(workload.FindingDowntime, w.key)))
 	h.permanent = w.history.surgeFailure != ""
 	return h
 }
 
 // tooFewAvailable names every flag that it takes to go on.
-func tooFewAvailable(w *workloadState, unplannedDowntime bool) hold {
+func (g guard) tooFewAvailable(w *workloadState, unplannedDowntime bool) hold {
 	if w.missingReady > 0 {
-		return holdWorkload(w, "workload has fewer Available pods than when the plan was made ("+
-			allowFlag(workload.FindingBrokenWorkload, w.key)+" moves it anyway, even if that takes it down)")
+		return holdWorkload(w, "workload has fewer Available pods than when the plan was made ("+g.status.flagsToGiveUp(w)+" moves it anyway)")
 	}
 	flags := allowFlag(workload.FindingDegraded, w.key)
 	if unplannedDowntime {
@@ -315,5 +325,5 @@ func (g guard) mayDelete() bool {
 
 func (g guard) goesDownWithNodes(w *workloadState) bool {
 	lost := count(w.staying, workload.Serving)
-	return lost > 0 && count(w.staying, g.status.isAvailable) == w.available && !w.noReplacement && !g.status.mayGoDown(w)
+	return lost > 0 && count(w.staying, g.status.isAvailable) == w.available && (!w.noReplacement || w.history.waived) && !g.status.mayGoDown(w)
 }

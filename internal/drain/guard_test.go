@@ -97,7 +97,19 @@ func TestMayThisPodGoNow(t *testing.T) {
 		},
 		"worse than the consent": {
 			arrange: func(s *scene) { s.deployment("web", "oNN"); s.planned(2, 1); s.allow("degraded-workload") },
-			waiver:  "broken-workload=shop/web",
+			waiver:  "broken-workload=shop/web --allow downtime=shop/web",
+		},
+		"given up, with no consent to downtime": {
+			arrange: func(s *scene) { s.deployment("web", "oN"); s.planned(2, 2); s.allow("broken-workload=shop/web") },
+			waits:   "(no replacement is Available; --allow downtime=shop/web accepts that)",
+		},
+		"given up, and its only pod has recovered": {
+			arrange: func(s *scene) { s.deployment("web", "o"); s.planned(1, 0); s.allow("broken-workload=shop/web") },
+			waits:   "--allow downtime=shop/web",
+		},
+		"given up, with a Service for each ReplicaSet": {
+			arrange: func(s *scene) { s.blueGreen("oN", "nn"); s.allow("broken-workload=shop/web") },
+			waits:   "--allow downtime=shop/web",
 		},
 		"as degraded as in the plan": {
 			arrange: func(s *scene) { s.deployment("web", "ooN"); s.planned(2, 2) }, waiver: "degraded-workload=shop/web",
@@ -233,7 +245,7 @@ func TestAWaivedWorkloadKeepsItsLastPodWhileAReplacementMayComeUp(t *testing.T) 
 		t.Run(name, func(t *testing.T) {
 			s := newScene()
 			s.deployment("web", "oo")
-			s.allow("broken-workload=shop/web")
+			s.allow("broken-workload=shop/web", "downtime=shop/web")
 			if got, _ := s.pass(); got != "web-0" {
 				t.Fatalf("took %q at first", got)
 			}

@@ -9,7 +9,7 @@ import (
 var (
 	_ = drainWaits.blocks(workload.FindingBrokenWorkload,
 		"A workload's pods do not become Available, so the drain holds the others.",
-		"Repair it. With --allow its pods are evicted as its PDB permits, and no replacement is waited for.")
+		"Repair it. With --allow its pods are evicted as its PDB permits, and no replacement is waited for. Its last Ready pod also needs --allow downtime.")
 	_ = drainWaits.blocks(workload.FindingRollout,
 		"Someone else's rollout of a workload is under way.",
 		"Let it finish, or undo it. With --allow its pods move all the same.")

@@ -2,7 +2,7 @@ package workload
 
 // Findings that waive a wait of the drain. Each comment names the object to pass to [Rules.Accepts], then the effect.
 const (
-	// FindingBrokenWorkload is about a workload. Its pods are evicted as its PDB allows, the last after a short wait for a replacement.
+	// FindingBrokenWorkload is about a workload. Its pods are evicted as its PDB allows, but for the last Ready one.
 	FindingBrokenWorkload = "broken-workload"
 	// FindingBrokenDaemonSet is about a DaemonSet. New nodes take pods without a Ready pod of it.
 	FindingBrokenDaemonSet = "broken-daemonset"

@@ -86,7 +86,7 @@ func TestConsentForADegradedWorkloadDoesNotCoverAWorseOne(t *testing.T) {
 	breakPods(2)
 	release()
 
-	const waiver = "--allow broken-workload=shop/web"
+	const waiver = "--allow broken-workload=shop/web --allow downtime=shop/web"
 	requireContains(t, strings.Join(run.requireExit(stopped).json().Error.Waiting, "\n"), waiver)
 	requireEqual(t, "lowest", 1, w.report().Workloads["shop/web"].LowestAvailable)
 
