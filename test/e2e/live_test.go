@@ -10,7 +10,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/aksrotate/aksrotate/test/sandbox"
 	"github.com/aksrotate/aksrotate/test/sandbox/arm"
@@ -304,8 +306,25 @@ func (c *liveCluster) getOut(dice *rand.Rand) {
 	if flawed && c.last != rollback {
 		run = func(flags string) outcome { return c.beginWith(rollback, longTimeout+flags) }
 	}
-	if c.waive(run).code != ok {
+	result := c.waive(run)
+	// Kubernetes evicts no pod under a PDB whose pods have all crashed. The stop says what lets them go.
+	if strings.Contains(result.text, "unhealthyPodEvictionPolicy: AlwaysAllow") && result.code == stopped {
+		c.letUnhealthyPodsGo()
+		result = c.waive(carryOn(longTimeout))
+	}
+	if result.code != ok {
 		c.t.Fatal("promise 10: with everything repaired and every --allow given, the run still does not end")
 	}
 	c.ending = c.last
+}
+
+func (c *liveCluster) letUnhealthyPodsGo() {
+	c.t.Helper()
+	patch := []byte(`{"spec":{"unhealthyPodEvictionPolicy":"AlwaysAllow"}}`)
+	for _, app := range c.shop {
+		if app.pdb && app.flaw != "" {
+			_, err := c.Client.PolicyV1().PodDisruptionBudgets(shopNamespace).Patch(c.t.Context(), app.name, types.MergePatchType, patch, metav1.PatchOptions{})
+			c.must(err)
+		}
+	}
 }
