@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/workload"
@@ -66,6 +68,29 @@ func TestClusterPDBThatCanNeverOpen(t *testing.T) {
 	r.patchPDB("frozen", `{"spec":{"maxUnavailable":1}}`)
 	run.finish()
 	r.expectSmooth(map[string]int{"single": 1, "frozen": 1})
+}
+
+// The API server counts an eviction against the PDB before it deletes the pod, so a kill can leave the count alone.
+func TestClusterEvictionThatWasCountedButNotCarriedOutIsWaitedOut(t *testing.T) {
+	r := newRig(t, 1)
+	r.Deploy(StatefulSet(shop, "db", 2), MaxUnavailable(shop, "db", "1"))
+	r.grow(1)
+	countEviction := func(age time.Duration) {
+		patch := fmt.Appendf(nil, `{"status":{"disruptionsAllowed":0,"disruptedPods":{"db-0":%q}}}`, time.Now().Add(-age).Format(time.RFC3339))
+		if _, err := r.Client.PolicyV1().PodDisruptionBudgets(shop).Patch(t.Context(), "db", types.MergePatchType, patch, metav1.PatchOptions{}, "status"); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	countEviction(0)
+	r.stall("Kubernetes counts a recent eviction for up to 2 minutes")
+	if sent := r.evictions(); len(sent) > 0 {
+		t.Errorf("sent %d evictions that could only be refused", len(sent))
+	}
+
+	countEviction(2*time.Minute - 3*time.Second)
+	r.start().finish()
+	r.expectSmooth(map[string]int{"db": 1})
 }
 
 func TestClusterSingletonThatCannotRestartGoesDownOnlyIfThePlanSaidSo(t *testing.T) {
