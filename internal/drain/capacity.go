@@ -4,7 +4,6 @@ import (
 	"math"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/scheduling"
@@ -71,21 +70,19 @@ func (c *capacity) whyNoFit(states []*podState) string {
 
 // victims lists the pods that the scheduler would preempt for the pod's replacement.
 func (c *capacity) victims(pod *corev1.Pod) []*corev1.Pod {
-	if priorityOf(pod) <= 0 {
+	if scheduling.Priority(pod) <= 0 {
 		return nil // It can preempt only placeholders.
 	}
 	if c.lowestPriority == nil {
 		c.lowestPriority = new(int32(math.MaxInt32))
 		for _, other := range c.status.view.objects.Pods {
 			if !scheduling.Placeholder(other) {
-				*c.lowestPriority = min(*c.lowestPriority, priorityOf(other))
+				*c.lowestPriority = min(*c.lowestPriority, scheduling.Priority(other))
 			}
 		}
 	}
-	if priorityOf(pod) <= *c.lowestPriority {
+	if scheduling.Priority(pod) <= *c.lowestPriority {
 		return nil
 	}
 	return c.simulator().Victims(pod)
 }
-
-func priorityOf(pod *corev1.Pod) int32 { return ptr.Deref(pod.Spec.Priority, 0) }

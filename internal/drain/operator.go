@@ -18,10 +18,11 @@ func (operator) start(p *pass, state *podState) { evict{}.start(p, state) }
 // hold gives the operator the cordon first, and then time to finish what it does about it.
 func (operator) hold(p *pass, state *podState) hold {
 	s, w := p.status, state.owner
+	if h := checkReturning(state); h.held() {
+		return h
+	}
 	var h hold
 	switch {
-	case checkReturning(state).held():
-		return checkReturning(state)
 	case !s.view.nodeOf(state.pod).Spec.Unschedulable:
 		h = holdPod(state, "an operator's nodes are cordoned one at a time")
 	case w.missingReady > w.recovering && state.healthy:

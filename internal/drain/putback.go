@@ -243,8 +243,12 @@ func (b *putBack) misplacedPods(v *view, live *workload.Workload) []*corev1.Pod 
 
 // awaitsScheduling reports whether the workload has a pod without a node, or is about to create one.
 func awaitsScheduling(live *workload.Workload) bool {
-	scheduled := count(live.Pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil })
-	return scheduled < max(live.Desired, 1)
+	return count(live.Pods, isScheduled) < max(live.Desired, 1)
+}
+
+// isScheduled reports whether the pod has a node and is not terminating.
+func isScheduled(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil
 }
 
 func canTakePodsBack(node *corev1.Node) bool {

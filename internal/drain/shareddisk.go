@@ -72,9 +72,8 @@ func (p *pass) steerToSharedDisks() (steering bool) {
 		if pod, diskNode := s.findAwayFromDisk(w); pod != nil {
 			steering = p.steer(w, pod, diskNode) || steering
 		} else if w.history.steered {
-			scheduled := count(w.live.Pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil })
 			unschedulable := slices.ContainsFunc(w.live.Pods, func(pod *corev1.Pod) bool { return schedulerMessage(pod) != "" })
-			steering = steering || scheduled < w.target && !unschedulable
+			steering = steering || count(w.live.Pods, isScheduled) < w.target && !unschedulable
 		}
 	}
 	if steering {

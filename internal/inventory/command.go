@@ -3,7 +3,6 @@ package inventory
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
 	"github.com/aksrotate/aksrotate/internal/lifecycle"
@@ -54,7 +53,7 @@ func (r review) upgradeControlPlane() string {
 }
 
 func (r review) command(name string, flags ...string) string {
-	return r.onceStarted("aksrotate " + name + quoted(slices.Concat(flags, r.target)))
+	return r.onceStarted("aksrotate " + name + words.Arguments(slices.Concat(flags, r.target)))
 }
 
 func (r review) onceStarted(command string) string {
@@ -66,13 +65,5 @@ func (r review) onceStarted(command string) string {
 
 func (r review) az(name string, flags ...string) string {
 	id := r.cluster.ID
-	return "az aks " + name + quoted(slices.Concat(flags, []string{"--resource-group", id.ResourceGroup, "--subscription", id.Subscription}))
-}
-
-func quoted(arguments []string) string {
-	var text strings.Builder
-	for _, argument := range arguments {
-		text.WriteString(" " + words.ForShell(argument))
-	}
-	return text.String()
+	return "az aks " + name + words.Arguments(slices.Concat(flags, []string{"--resource-group", id.ResourceGroup, "--subscription", id.Subscription}))
 }

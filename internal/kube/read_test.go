@@ -46,7 +46,7 @@ func TestClusterReadTrimsAndWritesNothing(t *testing.T) {
 		}
 	}
 	again := o.Pods[0].DeepCopy()
-	if trim(again); !reflect.DeepEqual(again, o.Pods[0]) {
+	if Trim(again); !reflect.DeepEqual(again, o.Pods[0]) {
 		t.Error("a second trim changed the pod")
 	}
 	requests := k.Proxy.Requests()

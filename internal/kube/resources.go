@@ -106,6 +106,6 @@ func trimmed[T object](item any) (T, error) {
 	if !ok {
 		return typed, fmt.Errorf("the API server sent a %T for a %T", item, typed)
 	}
-	trim(typed)
+	Trim(typed)
 	return typed, nil
 }

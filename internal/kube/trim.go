@@ -18,18 +18,10 @@ var keptAnnotations = []string{
 	"service.beta.kubernetes.io/azure-load-balancer-", "service.beta.kubernetes.io/port_",
 }
 
-// Trim is trim as an informer's transform.
-func Trim(item any) (any, error) {
-	if o, ok := item.(object); ok {
-		trim(o)
-	}
-	return item, nil
-}
-
-// trim drops, in place, what neither the checks nor the drain read. That is
+// Trim drops, in place, what neither the checks nor the drain read. That is
 // most of a pod, and with it any secret in its environment or arguments.
 // Repeating it changes nothing.
-func trim(item object) {
+func Trim(item object) {
 	item.SetManagedFields(nil)
 	item.SetAnnotations(trimAnnotations(item.GetAnnotations()))
 	switch o := item.(type) {

@@ -149,7 +149,7 @@ func (p *planner) undoReplaceNodes(target Target, from Progress) error {
 
 // newestNodes returns at most count of the nodes that have joined a pool since it was planned.
 func (p *planner) newestNodes(target Target, count int) []Node {
-	joined := slices.DeleteFunc(slices.Clone(cluster.InPool(p.snapshot.Objects.Nodes, target.Name)), func(node *corev1.Node) bool {
+	joined := slices.DeleteFunc(cluster.InPool(p.snapshot.Objects.Nodes, target.Name), func(node *corev1.Node) bool {
 		return slices.Contains(target.OldNodes, node.UID)
 	})
 	slices.SortFunc(joined, func(a, b *corev1.Node) int {

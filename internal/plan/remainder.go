@@ -34,13 +34,7 @@ type LeftPool struct {
 type Invocation []string
 
 // String is the command for a POSIX shell.
-func (i Invocation) String() string {
-	line := "aksrotate"
-	for _, argument := range i {
-		line += " " + words.ForShell(argument)
-	}
-	return line
-}
+func (i Invocation) String() string { return "aksrotate" + words.Arguments(i) }
 
 // Remainder says what is left of the run that this plan abandons, given the pools as they are afterwards.
 // It is nil for any other plan.
@@ -72,7 +66,7 @@ func (p *Plan) Remainder(pools []pool.Pool) *Remainder {
 // finish adds what is left of one target.
 func (a *Abandoned) finish(r *Remainder, name string, pools []pool.Pool) {
 	target, _ := a.Plan.Target(name)
-	steps := slices.DeleteFunc(slices.Clone(a.Plan.Steps), func(s Step) bool { return s.Target != name })
+	steps := a.Plan.stepsOf(name)
 	left := slices.DeleteFunc(slices.Clone(pools), func(live pool.Pool) bool {
 		return !a.has(live.Name) || !slices.ContainsFunc(steps, func(s Step) bool { return s.Pool == live.Name })
 	})

@@ -12,6 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
+const (
+	// MostNodes is the most nodes that AKS gives a pool.
+	MostNodes = 1000
+	// FewestPods is Azure's lower limit on maxPods times nodes.
+	FewestPods = 30
+)
+
 var (
 	versionPattern = regexp.MustCompile(`^\d+\.\d+(\.\d+)?$`)
 	surgePattern   = regexp.MustCompile(`^\d+%?$`)
@@ -20,7 +27,7 @@ var (
 )
 
 var ranges = map[string][2]int{
-	Count: {0, 1000}, MinCount: {0, 1000}, MaxCount: {0, 1000}, MaxPods: {10, 250}, OSDiskSize: {30, 2048},
+	Count: {0, MostNodes}, MinCount: {0, MostNodes}, MaxCount: {0, MostNodes}, MaxPods: {10, 250}, OSDiskSize: {30, 2048},
 }
 
 // checkSettings finds mistakes in a request. It checks only what changes, so a

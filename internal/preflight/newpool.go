@@ -33,9 +33,6 @@ const (
 	reservation    = "capacityReservationGroupID"
 	hostGroup      = "hostGroupID"
 	proximityGroup = "proximityPlacementGroupID"
-
-	// fewestPods is Azure's lower limit on maxPods times nodes.
-	fewestPods = 30
 )
 
 func (c *checker) checkNewPools() {
@@ -115,10 +112,10 @@ func (c *checker) checkPoolRules(about subject, spec pool.Pool) {
 		rule{machines && spec.IsWindows(), "a Windows pool must be a scale set"},
 		rule{machines && has(spec, pool.Snapshot), "a pool made from a snapshot must be a scale set"},
 		rule{spec.IsAvailabilitySet(), "a new pool cannot be an AvailabilitySet"},
-		rule{deallocates(spec) && is(spec, pool.OSDiskType, "Ephemeral"), "scaleDownMode Deallocate needs a Managed OS disk"},
+		rule{deallocates(spec) && hasEphemeralDisk(spec), "scaleDownMode Deallocate needs a Managed OS disk"},
 		rule{has(spec, reservation) && !c.Cluster.UserAssignedIdentity, "a capacity reservation needs a user-assigned cluster identity"},
 		rule{has(spec, proximityGroup) && len(spec.Properties.Strings(pool.Zones)) > 1, "a proximity placement group allows one zone"},
-		rule{spec.Count() > 0 && spec.Count()*c.Cluster.Network.MaxPods(spec) < fewestPods, "maxPods times the nodes that the pool starts with must be at least 30"},
+		rule{spec.Count() > 0 && spec.Count()*c.Cluster.Network.MaxPods(spec) < pool.FewestPods, "maxPods times the nodes that the pool starts with must be at least 30"},
 		rule{os.NeedsFIPS && !spec.FIPS(), os.Name + " needs --enable-fips-image"},
 		rule{c.leavesNetwork(spec), "its subnets must be in the cluster's virtual network"},
 	)

@@ -28,9 +28,6 @@ var (
 		"Give it more or larger nodes, unless that is what you want.")
 )
 
-// largestPool is the most nodes that AKS gives a pool.
-const largestPool = 1000
-
 // checkPlacement asks whether every displaced pod has somewhere to go, and places them there.
 func (s *simulation) checkPlacement(d *drainStep, simulator *scheduling.Simulator) {
 	pods := s.displaced(d)
@@ -161,7 +158,7 @@ func (s *simulation) moreNodes(d *drainStep, pods []*corev1.Pod) string {
 		return "Add nodes to another pool first."
 	}
 	have := len(cluster.InPool(d.staying, d.to.Pool.Name))
-	extra := d.to.Nodes(have, min(have+len(pods)*len(d.to.Zones), largestPool))
+	extra := d.to.Nodes(have, min(have+len(pods)*len(d.to.Zones), pool.MostNodes))
 	needed := sort.Search(len(extra), func(i int) bool { return s.surelyFit(pods, slices.Concat(d.staying, extra[:i+1])) })
 	count := have + needed + 1
 	switch target, _ := s.plan.Target(d.Target); {

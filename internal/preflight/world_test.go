@@ -301,13 +301,13 @@ func (w *world) checkPlan(p *plan.Plan) Report {
 	w.tb.Helper()
 	w.syncPDBs()
 	o := &w.Objects
-	trimAll(w.tb, o.Pods)
-	trimAll(w.tb, o.Nodes)
-	trimAll(w.tb, o.Services)
-	trimAll(w.tb, o.Volumes)
-	trimAll(w.tb, o.Deployments)
-	trimAll(w.tb, o.DaemonSets)
-	trimAll(w.tb, o.CronJobs)
+	trimAll(o.Pods)
+	trimAll(o.Nodes)
+	trimAll(o.Services)
+	trimAll(o.Volumes)
+	trimAll(o.Deployments)
+	trimAll(o.DaemonSets)
+	trimAll(o.CronJobs)
 	w.rules.Accepted = func(id, namespace, name string) bool {
 		return slices.Contains(w.allow, id) || slices.Contains(w.allow, id+"="+objectName(namespace, name))
 	}
@@ -315,11 +315,12 @@ func (w *world) checkPlan(p *plan.Plan) Report {
 	return Check(&w.Snapshot, p, w.rules)
 }
 
-func trimAll[T any](tb testing.TB, objects []T) {
+func trimAll[T interface {
+	metav1.Object
+	runtime.Object
+}](objects []T) {
 	for _, object := range objects {
-		if _, err := kube.Trim(object); err != nil {
-			tb.Fatal(err)
-		}
+		kube.Trim(object)
 	}
 }
 

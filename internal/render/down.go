@@ -21,7 +21,7 @@ type Down struct {
 
 func newDown(d drain.Down) Down {
 	return Down{
-		Workload: d.Workload.Namespace + "/" + d.Workload.Name, Kind: d.Workload.Kind,
+		Workload: nameOf(d.Workload), Kind: d.Workload.Kind,
 		Since: d.Since.UTC().Truncate(time.Second), Cause: d.Cause, Fix: d.Fix,
 	}
 }

@@ -51,9 +51,7 @@ func (d *Document) AddCommandFlags(flags []string) {
 		return
 	}
 	for i := range d.Remainder.Commands {
-		for _, flag := range flags {
-			d.Remainder.Commands[i] += " " + words.ForShell(flag)
-		}
+		d.Remainder.Commands[i] += words.Arguments(flags)
 	}
 }
 

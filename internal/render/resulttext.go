@@ -34,7 +34,7 @@ func (p *page) result(d *Document, previewed bool) {
 
 func (p *page) done(d *Document) {
 	p.down(d)
-	text := fmt.Sprintf("%s in %s.", words.Counted(len(d.Steps), "step"), words.Duration(time.Duration(d.Totals.Seconds)*time.Second))
+	text := fmt.Sprintf("%s in %s.", words.Counted(len(d.Steps), "step"), inWords(d.Totals.Seconds))
 	if d.Totals.PodsMoved > 0 {
 		text += " " + words.Counted(d.Totals.PodsMoved, "pod") + " moved."
 	}

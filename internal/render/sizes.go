@@ -41,8 +41,8 @@ type SizeChoice struct {
 func (d *Document) AddRanking(ranking sizing.Ranking, pool string, target []string) {
 	d.CurrentSize, d.Notes, d.sizedPool = new(newSizedPool(ranking.Today)), ranking.Notes, pool
 	d.Sizes = convert(ranking.Choices, func(c sizing.Choice) SizeChoice {
-		command := slices.Concat([]string{"aksrotate", "rotate"}, target, []string{"--pool", pool}, c.Flags)
-		choice := SizeChoice{SizedPool: newSizedPool(c), Command: strings.Join(convert(command, words.ForShell), " ")}
+		command := "aksrotate rotate" + words.Arguments(slices.Concat(target, []string{"--pool", pool}, c.Flags))
+		choice := SizeChoice{SizedPool: newSizedPool(c), Command: command}
 		if c.MonthlyCost > 0 && ranking.Today.MonthlyCost > 0 {
 			choice.MonthlyCostChange = new(math.Round(100*(c.MonthlyCost-ranking.Today.MonthlyCost)) / 100)
 		}

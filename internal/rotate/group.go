@@ -51,7 +51,7 @@ func (x *executor) runGroup(ctx context.Context, group []int) []error {
 			waiting = nil
 		}
 	}
-	if x.turns.overlapped() || x.turns.oneAtATime() {
+	if x.turns.overlapped() {
 		x.journal.RecordOverlap(!x.turns.oneAtATime())
 	}
 	return errs

@@ -19,9 +19,10 @@ type Preemption struct {
 }
 
 // Placeholder reports whether a pod has a negative priority, as the pods that reserve spare capacity do: they are meant to be preempted.
-func Placeholder(pod *corev1.Pod) bool { return priorityOf(pod) < 0 }
+func Placeholder(pod *corev1.Pod) bool { return Priority(pod) < 0 }
 
-func priorityOf(pod *corev1.Pod) int32 { return ptr.Deref(pod.Spec.Priority, 0) }
+// Priority is the pod's priority, which is 0 when it has none.
+func Priority(pod *corev1.Pod) int32 { return ptr.Deref(pod.Spec.Priority, 0) }
 
 // Victims lists the pods that the scheduler would preempt for the pod's replacement, without
 // placeholders. It is empty if the replacement fits as things are, or would stay Pending.
@@ -75,10 +76,10 @@ func (sim *Simulator) PreemptionRisk(pods []*corev1.Pod) []Preemption {
 }
 
 func mayPreempt(pod *corev1.Pod, priority int32) bool {
-	return priorityOf(pod) > priority && ptr.Deref(pod.Spec.PreemptionPolicy, corev1.PreemptLowerPriority) != corev1.PreemptNever
+	return Priority(pod) > priority && ptr.Deref(pod.Spec.PreemptionPolicy, corev1.PreemptLowerPriority) != corev1.PreemptNever
 }
 
-func byPriority(a, b *podInfo) int { return cmp.Compare(priorityOf(a.pod), priorityOf(b.pod)) }
+func byPriority(a, b *podInfo) int { return cmp.Compare(Priority(a.pod), Priority(b.pod)) }
 
 func podsOf(infos []*podInfo) []*corev1.Pod {
 	var pods []*corev1.Pod
@@ -105,7 +106,7 @@ func (sim *Simulator) newPreemptor(exempt []*corev1.Pod) preemptor {
 	for _, p := range sim.infos {
 		if sim.isOpen(p.at) && !isExempt[p.pod] {
 			pr.candidates[p.at] = append(pr.candidates[p.at], p)
-			pr.lowest = min(pr.lowest, priorityOf(p.pod))
+			pr.lowest = min(pr.lowest, Priority(p.pod))
 		}
 	}
 	return pr

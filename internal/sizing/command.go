@@ -99,7 +99,7 @@ func (r ranker) countEdits(nodes int) []pool.Edit {
 		scaled := func(path string) int { return (r.live.Properties.Int(path)*nodes + today - 1) / today }
 		edits = append(edits,
 			pool.Edit{Path: pool.MinCount, Value: min(scaled(pool.MinCount), nodes)},
-			pool.Edit{Path: pool.MaxCount, Value: min(max(scaled(pool.MaxCount), nodes), largestPool)},
+			pool.Edit{Path: pool.MaxCount, Value: min(max(scaled(pool.MaxCount), nodes), pool.MostNodes)},
 		)
 	}
 	return edits

@@ -17,8 +17,6 @@ import (
 )
 
 const (
-	// largestPool is the most nodes that AKS gives a pool, and fewestPods its lower limit on maxPods times nodes.
-	largestPool, fewestPods = 1000, 30
 	// fullestSlots is how full the places for pods and disks may get, unless they are fuller today.
 	fullestSlots = 0.8
 
@@ -148,7 +146,7 @@ func (d *demand) fewestNodes(size cluster.Size) (nodes int, possible bool) {
 		d.fewest[shapeOf(size)] = nodes
 	}
 	// An empty pool gets no count from the command, so one node must do.
-	return nodes, nodes > 0 && nodes <= largestPool && (d.live.Count() > 0 || nodes == 1)
+	return nodes, nodes > 0 && nodes <= pool.MostNodes && (d.live.Count() > 0 || nodes == 1)
 }
 
 func (d *demand) nodesByRequests(size cluster.Size) int {
@@ -170,7 +168,7 @@ func (d *demand) nodesByRequests(size cluster.Size) int {
 		nodes = max(nodes, int(math.Ceil(d.capacity[name]/float64(free)-rounding)))
 	}
 	maxPods := max(d.snapshot.Cluster.Network.MaxPods(d.live), 1)
-	return d.balanced(max(nodes, min(d.nodes, max(d.zones(), 2, (fewestPods+maxPods-1)/maxPods))))
+	return d.balanced(max(nodes, min(d.nodes, max(d.zones(), 2, (pool.FewestPods+maxPods-1)/maxPods))))
 }
 
 func (d *demand) zones() int {
@@ -201,12 +199,12 @@ func (d *demand) nodesNeeded(size cluster.Size, least int) (nodes int, fit bool)
 	}
 	nodes, known := d.needed[shapeOf(size)]
 	if !known {
-		most := min(max(least, len(d.pods)*d.zones()), largestPool)
+		most := min(max(least, len(d.pods)*d.zones()), pool.MostNodes)
 		nodes, _ = d.sizer.NodesNeeded(template, least, most)
 		nodes = d.balanced(nodes)
 		d.needed[shapeOf(size)] = nodes
 	}
-	return nodes, nodes > 0 && nodes <= largestPool
+	return nodes, nodes > 0 && nodes <= pool.MostNodes
 }
 
 func (d *demand) notes() []string {

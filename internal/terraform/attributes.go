@@ -64,7 +64,7 @@ func namesOf(a pool.Attribute) []string {
 // settingOf returns the ARM path behind an attribute, or behind a member of it.
 func settingOf(name string) (string, bool) {
 	for _, a := range attributes {
-		if slices.ContainsFunc(namesOf(a), func(known string) bool { return within(name, known) }) {
+		if slices.ContainsFunc(namesOf(a), func(known string) bool { return pool.Within(name, known) }) {
 			return a.Path, true
 		}
 	}
@@ -74,8 +74,6 @@ func settingOf(name string) (string, bool) {
 func isBlock(name string) bool {
 	return slices.ContainsFunc(attributes, func(a pool.Attribute) bool { return strings.HasPrefix(a.Names[0], name+".") })
 }
-
-func within(name, root string) bool { return name == root || strings.HasPrefix(name, root+".") }
 
 // values are a pool's attributes by dotted name. A block that is present is true.
 type values map[string]any

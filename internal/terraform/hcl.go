@@ -48,7 +48,7 @@ func missingBlock(name string, v values) string {
 	block := ""
 	for step := range strings.SplitSeq(name, ".") {
 		block = strings.TrimPrefix(block+"."+step, ".")
-		if isBlock(block) && !slices.ContainsFunc(slices.Collect(maps.Keys(v)), func(other string) bool { return within(other, block) }) {
+		if isBlock(block) && !slices.ContainsFunc(slices.Collect(maps.Keys(v)), func(other string) bool { return pool.Within(other, block) }) {
 			return block
 		}
 	}

@@ -124,7 +124,7 @@ func editsBetween(from, to map[string]any, before, after values) []pool.Edit {
 	}
 	for _, block := range slices.Backward(slices.Sorted(maps.Keys(objectBlocks))) {
 		if path := objectBlocks[block]; before[block] == true && after[block] != true {
-			maps.DeleteFunc(wanted, func(member string, _ any) bool { return within(member, path) })
+			maps.DeleteFunc(wanted, func(member string, _ any) bool { return pool.Within(member, path) })
 			wanted[path] = nil
 		}
 	}

@@ -35,6 +35,15 @@ func ForShell(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
+// Arguments quotes each argument for a POSIX shell, with a space before it, to follow a command.
+func Arguments(arguments []string) string {
+	var text strings.Builder
+	for _, argument := range arguments {
+		text.WriteString(" " + ForShell(argument))
+	}
+	return text.String()
+}
+
 // Duration rounds a length of time as a person would say it: 40 s, 3 min 20 s, 25 min, 2 h 5 min.
 func Duration(d time.Duration) string {
 	large, small, largeUnit, smallUnit := time.Minute, time.Second, "min", "s"

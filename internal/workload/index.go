@@ -43,12 +43,13 @@ type Workload struct {
 // Index groups a cluster's pods by workload, PDB and webhook.
 // Building it is linear in the objects, and it is safe for concurrent use.
 type Index struct {
+	cluster.VolumeIndex
+
 	sorted      []*Workload
 	byKey       map[Key]*Workload
 	replicaSets map[objectName]Key
 	daemonSets  map[objectName]bool
-	claims      map[objectName]*corev1.PersistentVolumeClaim
-	volumes     map[objectName]*corev1.PersistentVolume
+	allVolumes  []*corev1.PersistentVolume
 	namespaces  map[objectName]*corev1.Namespace
 	pods        map[*corev1.Pod]membership
 	covered     map[*policyv1.PodDisruptionBudget]coverage
@@ -72,8 +73,8 @@ func NewIndex(objects *cluster.Objects) *Index {
 		byKey:       map[Key]*Workload{},
 		replicaSets: make(map[objectName]Key, len(objects.ReplicaSets)),
 		daemonSets:  map[objectName]bool{},
-		claims:      byObjectName(objects.Claims),
-		volumes:     byObjectName(objects.Volumes),
+		VolumeIndex: cluster.NewVolumeIndex(objects),
+		allVolumes:  objects.Volumes,
 		namespaces:  byObjectName(objects.Namespaces),
 		pods:        make(map[*corev1.Pod]membership, len(objects.Pods)),
 		covered:     make(map[*policyv1.PodDisruptionBudget]coverage, len(objects.PDBs)),

@@ -114,7 +114,7 @@ func (x *Index) UnlocatedVolumes() []*corev1.PersistentVolume {
 
 func (x *Index) localVolumes() []*corev1.PersistentVolume {
 	var volumes []*corev1.PersistentVolume
-	for _, volume := range x.volumes {
+	for _, volume := range x.allVolumes {
 		if LocalVolume(volume) && !x.isScratch(volume) {
 			volumes = append(volumes, volume)
 		}
@@ -141,6 +141,6 @@ func (x *Index) isScratch(volume *corev1.PersistentVolume) bool {
 	if reference == nil {
 		return false
 	}
-	claim := x.claims[objectName{reference.Namespace, reference.Name}]
+	claim := x.Claim(reference.Namespace, reference.Name)
 	return claim != nil && slices.ContainsFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == KindPod })
 }

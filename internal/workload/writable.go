@@ -15,7 +15,7 @@ func (x *Index) writesToSharedVolume(pod *corev1.Pod) bool {
 	return writesTo(pod, func(v *corev1.Volume) bool {
 		switch {
 		case v.PersistentVolumeClaim != nil:
-			claim := x.claims[objectName{pod.Namespace, v.PersistentVolumeClaim.ClaimName}]
+			claim := x.Claim(pod.Namespace, v.PersistentVolumeClaim.ClaimName)
 			readOnly := claim != nil && slices.Equal(claim.Spec.AccessModes, []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany})
 			return !v.PersistentVolumeClaim.ReadOnly && !readOnly
 		case v.CSI != nil:
