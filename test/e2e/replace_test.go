@@ -261,10 +261,15 @@ func TestPodsPinnedToTheNameWaitForItOnlyWhenAllowed(t *testing.T) {
 	w.requireClean("system", "apps")
 }
 
+// kube-scheduler requeues Pending pods before it drops a deleted node from its
+// cache (deleteNodeFromCache in pkg/scheduler/eventhandlers.go). A pod that is
+// tried in between still counts the node, and is next tried after 5 minutes.
+const pastSchedulerRetry = " --move-timeout 6m"
+
 func TestHardSpreadDoesNotDeadlockARotation(t *testing.T) {
 	w := newWorld(t)
 	w.serve(workloads.Deployment("shop", "web", 6, workloads.HardSpread("kubernetes.io/hostname")))
-	w.run(ok, "rotate --yes --pool default --vm-size "+newSize)
+	w.run(ok, "rotate --yes --pool default --vm-size "+newSize+pastSchedulerRetry)
 	if !slices.Contains(w.writes(), "delete machines default") {
 		t.Errorf("want emptied machines deleted early, got %v", w.writes())
 	}
@@ -279,7 +284,7 @@ func TestASpreadPodThatWaitsForTheLastSystemNodesDoesNotStallTheRun(t *testing.T
 		workloads.Deployment("shop", "web", 4, workloads.HardSpread("kubernetes.io/hostname")),
 		workloads.Deployment("shop", "slow", 3, workloads.StopDelay(3*time.Second), workloads.HardAntiAffinity("kubernetes.io/hostname")),
 	)
-	w.run(ok, "rotate --yes --pool default --new-name main --allow system-pool-identity --move-timeout 1m")
+	w.run(ok, "rotate --yes --pool default --new-name main --allow system-pool-identity"+pastSchedulerRetry)
 	w.requireUndisturbed()
 	w.requireClean("main")
 }
