@@ -82,7 +82,7 @@ linters:
           files: ['**/internal/scheduling/**', '!$test']
           list-mode: lax
           deny: *unlisted
-          allow: [*cluster, &lifecycle github.com/aksrotate/aksrotate/internal/lifecycle$, *pool]
+          allow: [*cluster, &lifecycle github.com/aksrotate/aksrotate/internal/lifecycle$, *pool, *words]
         settings:
           files: ['**/internal/settings/**', '!$test']
           list-mode: lax

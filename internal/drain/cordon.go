@@ -44,7 +44,7 @@ func (p *pass) operatorNodes() map[string]operatorNode {
 		for _, pod := range w.leaving {
 			node := nodes[pod.Spec.NodeName]
 			node.due = node.due || !w.history.movesLast || lastAreDue
-			if slices.ContainsFunc(v.index.PDBsOf(pod), v.neverAllows) {
+			if slices.ContainsFunc(v.index.PDBsOf(pod), v.index.NeverAllows) {
 				node.protected++
 			}
 			nodes[pod.Spec.NodeName] = node

@@ -65,8 +65,10 @@ func whyNotAvailable(v *view, pod *corev1.Pod) string {
 	}
 	message := schedulerMessage(pod)
 	// Recent schedulers no longer say which taints.
-	if taints := untoleratedTaints(v, pod); strings.Contains(message, "untolerated taint") && len(taints) > 0 {
-		message += "; it does not tolerate " + strings.Join(taints, ", ")
+	if strings.Contains(message, "untolerated taint") {
+		if taints := untoleratedTaints(v, pod); len(taints) > 0 {
+			message += "; it does not tolerate " + strings.Join(taints, ", ")
+		}
 	}
 	return "replacement is Pending" + inParentheses(message)
 }

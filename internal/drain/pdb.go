@@ -55,18 +55,12 @@ func disruptedPDB(v *view, pod *corev1.Pod) *policyv1.PodDisruptionBudget {
 	return pdbs[0]
 }
 
-// neverAllows reports whether the PDB would allow no eviction even with all its pods Ready.
-func (v *view) neverAllows(pdb *policyv1.PodDisruptionBudget) bool {
-	state, _ := v.index.PDBStateOf(pdb)
-	return state == workload.PDBOperatorManaged || state == workload.PDBNeverAllows
-}
-
 // checkPDB predicts the API server's answer, so that an eviction is rarely sent only to be refused.
 // An operator's PDB that never allows one is the exception: the refused eviction is what tells the operator to act.
 func (g guard) checkPDB(state *podState, together []*podState) hold {
 	s, w := g.status, state.owner
 	pdb := disruptedPDB(s.view, state.pod)
-	if pdb == nil || w.history.operated && s.view.neverAllows(pdb) {
+	if pdb == nil || w.history.operated && s.view.index.NeverAllows(pdb) {
 		return hold{}
 	}
 	// The PDB's status and the pods arrive by separate watches, and either can lag behind the drain's own evictions.

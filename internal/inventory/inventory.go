@@ -166,7 +166,7 @@ func (r review) version() []Due {
 }
 
 func (r review) failed() []Due {
-	if state := r.pool.State(); !strings.EqualFold(state, pool.Failed) && !strings.EqualFold(state, pool.Canceled) {
+	if !pool.EndedBadly(r.pool.State()) {
 		return nil
 	}
 	detail := fmt.Sprintf("Its last operation ended as %s. The activity log has the cause.", r.pool.State())

@@ -166,6 +166,9 @@ func (r *Record) wereReady() map[workload.Key]int {
 // Is reports whether the run is one of that command. A nil record is none.
 func (r *Record) Is(command plan.Command) bool { return r != nil && r.Plan.Request.Command == command }
 
+// Recovers reports whether the run is a rollback or an abandon. A nil record is neither.
+func (r *Record) Recovers() bool { return r != nil && r.Plan.Request.Command.Recovers() }
+
 // Past is what the planner needs to know of earlier runs. A nil record has none.
 func (r *Record) Past() *plan.Past {
 	if r == nil {

@@ -21,12 +21,8 @@ func (j *Journal) StartStep(index int) {
 // FinishStep records that a step is done. Steps may finish in any order.
 func (j *Journal) FinishStep(index int) {
 	j.update(func(r *Record) {
-		r.Started = slices.DeleteFunc(r.Started, func(started int) bool { return started == index })
-		r.DoneAhead = append(r.DoneAhead, index)
-		for slices.Contains(r.DoneAhead, r.Step) {
-			r.Step++
-		}
-		r.DoneAhead = slices.DeleteFunc(r.DoneAhead, func(done int) bool { return done < r.Step })
+		after := r.Progress().After([]int{index})
+		r.Step, r.Started, r.DoneAhead = after.Step, after.Started, after.DoneAhead
 		// A pool's delete checks against what was true before the move that emptied it.
 		if step := r.Plan.Steps[index]; !step.EmptiesPool() {
 			delete(r.Drains, step.Pool)

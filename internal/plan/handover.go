@@ -13,7 +13,7 @@ import (
 func (p *Plan) Handovers(id cluster.ID, pools []pool.Pool, outcome map[string]pool.Pool) []terraform.Handover {
 	outcomes := slices.Clone(p.Reverts)
 	for _, target := range p.Targets {
-		if target.Action != ActionUnsupported && p.Request.Command != Rollback && p.Request.Command != Abandon {
+		if target.Action != ActionUnsupported && !p.Request.Command.Recovers() {
 			outcomes = append(outcomes, terraform.Outcome{Before: target.Before, After: target.After, Asked: p.askedOf(target)})
 		}
 	}

@@ -74,7 +74,7 @@ func (p *Plan) movesAllTo(created Step) bool {
 // repairs reports whether a target of a rollback, or of abandon, starts from a pool that the run left part-way.
 func (p *Plan) repairs(name string) bool {
 	target, _ := p.Target(name)
-	return (p.Request.Command == Rollback || p.Request.Command == Abandon) && (target.Action == ActionRestore || target.Before == nil || target.Before.Owner() != "")
+	return p.Request.Command.Recovers() && (target.Action == ActionRestore || target.Before == nil || target.Before.Owner() != "")
 }
 
 // Remaining returns the step at index as it must run now. A pool that it was

@@ -23,6 +23,9 @@ const (
 	Abandon  Command = "abandon"
 )
 
+// Recovers reports whether the command undoes or ends an earlier run.
+func (c Command) Recovers() bool { return c == Rollback || c == Abandon }
+
 // Request is what a user asked for. It is stored in the journal and in saved plans.
 type Request struct {
 	Command Command `json:"command"`

@@ -163,6 +163,11 @@ func Busy(state string) bool {
 	return !slices.ContainsFunc([]string{"", Succeeded, Failed, Canceled}, func(end string) bool { return strings.EqualFold(end, state) })
 }
 
+// EndedBadly reports whether a provisioning state belongs to an operation that failed or was canceled.
+func EndedBadly(state string) bool {
+	return strings.EqualFold(state, Failed) || strings.EqualFold(state, Canceled)
+}
+
 // ETag identifies this version of the document. Older services send none.
 func (p Pool) ETag() string { return p.Properties.Text("eTag") }
 

@@ -118,8 +118,7 @@ func (c *checker) findings() []Finding {
 		findings = append(findings, f.Finding)
 	}
 	slices.SortFunc(findings, func(a, b Finding) int {
-		return cmp.Or(trueFirst(a.Blocks())-trueFirst(b.Blocks()), bySeverity(a.Severity, b.Severity),
-			strings.Compare(a.ID, b.ID), strings.Compare(a.Object, b.Object), strings.Compare(a.Kind, b.Kind))
+		return cmp.Or(byUrgency(a, b), strings.Compare(a.ID, b.ID), strings.Compare(a.Object, b.Object), strings.Compare(a.Kind, b.Kind))
 	})
 	return findings
 }

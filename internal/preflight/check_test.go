@@ -215,20 +215,18 @@ func TestLabelsInAFixAreQuotedForTheShell(t *testing.T) {
 	}
 }
 
-func TestParseAllow(t *testing.T) {
-	allow, err := ParseAllow([]string{" Quota = standardDSv5Family", "unmanaged-pod=shop/a", "spill", "spill"})
-	if want := (settings.Allow{"quota=standarddsv5family", "spill", "unmanaged-pod=shop/a"}); err != nil || !slices.Equal(allow, want) {
-		t.Fatalf("got %q, %v", allow, err)
+func TestCheckAllowable(t *testing.T) {
+	for _, id := range []string{"quota", "spill", "unmanaged-pod"} {
+		if err := CheckAllowable(id); err != nil {
+			t.Errorf("%q: %v", id, err)
+		}
 	}
-	if !allow.Accepts("quota", "", "standardDSv5Family") || !allow.Accepts("spill", "x", "y") || allow.Accepts("unmanaged-pod", "other", "a") {
-		t.Error("it accepts the wrong objects")
-	}
-	for value, want := range map[string]string{
+	for id, want := range map[string]string{
 		"unmanged-pod": "did you mean unmanaged-pod?", "all": "no finding has the id", "*": "no finding has the id", "": "no finding has the id",
-		"spill=": "write ID", "spill=a/": "write ID", "spill=Deployment/a/b": "write ID", "last-system-pool": "cannot be allowed",
+		"last-system-pool": "cannot be allowed",
 	} {
-		if _, err := ParseAllow([]string{value}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: the error is %v, want %q", value, err, want)
+		if err := CheckAllowable(id); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: the error is %v, want %q", id, err, want)
 		}
 	}
 }

@@ -85,8 +85,8 @@ func (r Report) Promises() workload.Promises {
 }
 
 // sort restores the order after findings were added or raised.
-func (r Report) sort() {
-	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
-		return cmp.Or(trueFirst(a.Blocks())-trueFirst(b.Blocks()), bySeverity(a.Severity, b.Severity))
-	})
+func (r Report) sort() { slices.SortStableFunc(r.Findings, byUrgency) }
+
+func byUrgency(a, b Finding) int {
+	return cmp.Or(trueFirst(a.Blocks())-trueFirst(b.Blocks()), bySeverity(a.Severity, b.Severity))
 }

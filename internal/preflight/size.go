@@ -117,7 +117,7 @@ func (c *checker) checkEphemeralDisk(about subject, spec pool.Pool, size cluster
 	// A pool that runs with such a disk is better evidence than the list of sizes.
 	proven := slices.ContainsFunc(c.Pools, func(live pool.Pool) bool {
 		return hasSize(live, size.Name) && hasEphemeralDisk(live) && live.Properties.Int(pool.OSDiskSize) >= max(wanted, smallestOSDisk) &&
-			live.Count() > 0 && !endedBadly(live.State())
+			live.Count() > 0 && !pool.EndedBadly(live.State())
 	})
 	switch {
 	case holdsOSDisk(spec, size) || proven:

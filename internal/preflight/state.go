@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/aksrotate/aksrotate/internal/plan"
 	"github.com/aksrotate/aksrotate/internal/pool"
@@ -62,9 +61,9 @@ func (c *checker) checkState() {
 		c.report(clusterStopped, c.theCluster(), "The cluster is stopped.")
 	case pool.Busy(state):
 		c.report(operationRunning, c.theCluster(), "The cluster is %s.", state)
-	case endedBadly(state) && c.rollingBack():
+	case pool.EndedBadly(state) && c.rollingBack():
 		c.reportAs(Warn, clusterFailed, c.theCluster(), "The cluster's provisioning state is %s.", state)
-	case endedBadly(state):
+	case pool.EndedBadly(state):
 		c.report(clusterFailed, c.theCluster(), "The cluster's provisioning state is %s, and Azure may refuse to change its pools.", state)
 	}
 	for _, live := range c.Pools {
@@ -75,10 +74,6 @@ func (c *checker) checkState() {
 	c.checkPreviewAPI()
 }
 
-func endedBadly(state string) bool {
-	return strings.EqualFold(state, pool.Failed) || strings.EqualFold(state, pool.Canceled)
-}
-
 func (c *checker) checkPoolState(live pool.Pool) {
 	about := poolNamed(live.Name)
 	if c.Cluster.Owns(live) {
@@ -87,7 +82,7 @@ func (c *checker) checkPoolState(live pool.Pool) {
 	switch state := live.State(); {
 	case pool.Busy(state):
 		c.report(operationRunning, about, "The pool is %s.", state)
-	case endedBadly(state) && !c.rollingBack():
+	case pool.EndedBadly(state) && !c.rollingBack():
 		c.report(poolFailed, about, "The pool's provisioning state is %s.", state)
 	}
 	if live.Stopped() && c.needsRunning(live) {

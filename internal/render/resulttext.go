@@ -102,7 +102,7 @@ func (p *page) advice(d *Document) {
 		p.line("The run is stopped at step %d of %d.", cmp.Or(d.Run.Step, len(d.Steps)), len(d.Steps))
 		command := plan.Command(d.Run.Request)
 		p.item("  To carry on:  ", "aksrotate resume, or repeat its command")
-		if command != plan.Rollback && command != plan.Abandon {
+		if !command.Recovers() {
 			p.item("  To go back:   ", "aksrotate rollback")
 		}
 		if command != plan.Abandon {

@@ -32,14 +32,14 @@ func (r *Proposer) ProposeAbandon(ctx context.Context) (*Proposal, error) {
 		return nil, err
 	}
 	// The run reads them again, and reports a failure.
-	detached, _ := kube.ListDetached(ctx, r.client)
+	detached, _ := r.listDetached(ctx)
 	marks := findMarks(last, snapshot, detached)
 	restarts := r.unfinishedRestarts(ctx, marks)
 	steps := planAbandon(last, snapshot, marks, r.store.String())
 	if len(restarts) > 0 {
 		steps.Notes = append(steps.Notes, "These rolling restarts have not finished and are withdrawn, so the old pods stay: "+strings.Join(restarts, ", ")+".")
 	}
-	r.noteDetached(ctx, steps)
+	noteDetached(steps, detached)
 	proposal := &Proposal{
 		Plan: steps, Settings: r.config.Choices.ForRollback().Over(settings.Defaults()), Last: last,
 		cluster: snapshot.Cluster.ID, pools: snapshot.Pools, PeakNodes: steps.PeakNodes(snapshot.Pools),

@@ -23,7 +23,7 @@ func (x *executor) scaleCluster(ctx context.Context, s step) error {
 	if err != nil {
 		return err
 	}
-	return x.awaitNodes(ctx, x.record().Seen[s.Pool], s.Count)
+	return x.awaitNodes(ctx, s.Pool, s.Count)
 }
 
 func (x *executor) migrate(ctx context.Context, s step) error {
@@ -75,7 +75,7 @@ func (x *executor) verifyMigration(ctx context.Context, name string) error {
 	x.finishMeasuring()
 	x.stopWatching()
 	migrated := x.record().Seen[name]
-	if err := x.awaitArrival(ctx, migrated, drain.Arrival{Nodes: indexMachines(machines).has, Count: max(1, migrated.Count())}); err != nil {
+	if err := x.awaitArrival(ctx, name, drain.Arrival{Nodes: indexMachines(machines).has, Count: max(1, migrated.Count())}); err != nil {
 		return err
 	}
 	return x.awaitWorkloads(ctx, x.record().Drains[name].Ready)

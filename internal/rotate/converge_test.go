@@ -25,7 +25,9 @@ func TestConverge(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		before func(*fakeCluster)
-		writes int
+		// recorded is set when the journal has seen the pool as before leaves it.
+		recorded bool
+		writes   int
 		// atLeast is the shortest time that it may take.
 		atLeast time.Duration
 		err     string
@@ -35,7 +37,7 @@ func TestConverge(t *testing.T) {
 		open bool
 	}{
 		"one write":     {before: func(*fakeCluster) {}, writes: 1},
-		"already there": {before: func(f *fakeCluster) { f.edit("apps", edit) }},
+		"already there": {before: func(f *fakeCluster) { f.edit("apps", edit) }, recorded: true},
 		"the values show, but the pool has failed": {
 			before: func(f *fakeCluster) {
 				f.on("end", func() error {
@@ -104,8 +106,8 @@ func TestConverge(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				f := newFakeCluster(userPool("apps", 1))
-				x, start := f.executorFor(plan.Rotate, []plan.Step{{Kind: plan.Update, Pool: "apps", Edits: []pool.Edit{edit}}}, nil...), time.Now()
-				if c.before(f); name == "already there" {
+				x, start := f.executorFor(plan.Rotate, []plan.Step{{Kind: plan.Update, Pool: "apps", Edits: []pool.Edit{edit}}}), time.Now()
+				if c.before(f); c.recorded {
 					x.journal.PoolReached(f.pool("apps"))
 				}
 

@@ -20,7 +20,7 @@ func (c *connection) settleDetached(ctx context.Context) (found int, err error) 
 // settleEarlierRun lets a rollback or an abandon begin with no pod detached. A resumed drain carries on with its own.
 func (x *executor) settleEarlierRun(ctx context.Context) error {
 	record := x.record()
-	if !record.Is(plan.Rollback) && !record.Is(plan.Abandon) || len(record.Drains) > 0 {
+	if !record.Recovers() || len(record.Drains) > 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, x.timeout())
@@ -56,9 +56,13 @@ func (x *executor) warnStillDetached(err error) {
 	x.warn("%v; pods may still be detached from their ReplicaSets, and would miss later releases: aksrotate status lists them", err)
 }
 
+func (c *connection) listDetached(ctx context.Context) ([]*corev1.Pod, error) {
+	return kube.Reread(ctx, func() ([]*corev1.Pod, error) { return kube.ListDetached(ctx, c.client) })
+}
+
 // detachedLeftovers lists the pods that a killed run left detached, or that a live one is moving.
 func (c *connection) detachedLeftovers(ctx context.Context) ([]Leftover, error) {
-	pods, err := kube.Reread(ctx, func() ([]*corev1.Pod, error) { return kube.ListDetached(ctx, c.client) })
+	pods, err := c.listDetached(ctx)
 	var found []Leftover
 	for _, pod := range pods {
 		found = append(found, Leftover{"pod", pod.Namespace + "/" + pod.Name, "detached from its ReplicaSet, so it misses releases until resume, rollback or abandon"})
@@ -67,9 +71,8 @@ func (c *connection) detachedLeftovers(ctx context.Context) ([]Leftover, error) 
 }
 
 // noteDetached adds to the plan of a rollback or an abandon what [executor.settleEarlierRun] will do.
-func (c *connection) noteDetached(ctx context.Context, steps *plan.Plan) {
-	// The run reads them again, so a failure here costs only the note.
-	if pods, _ := c.detachedLeftovers(ctx); len(pods) > 0 {
+func noteDetached(steps *plan.Plan, pods []*corev1.Pod) {
+	if len(pods) > 0 {
 		steps.Notes = append(steps.Notes, fmt.Sprintf("The last run left %s detached. Each is first evicted if its replacement is Available, and otherwise re-attached.", words.Counted(len(pods), "pod")))
 	}
 }

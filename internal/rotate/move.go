@@ -108,7 +108,7 @@ func (x *executor) awaitNewPool(ctx context.Context, s step, to observed) error 
 	}
 	// With GPUs in use on the old nodes, a Ready node is no use until it advertises its own.
 	arrival.GPUs = slices.ContainsFunc(x.drainer.Nodes(inPools(s.Pool)), cluster.AdvertisesGPU) && s.GPUs
-	return x.awaitArrival(ctx, to.Pool, arrival)
+	return x.awaitArrival(ctx, to.Name, arrival)
 }
 
 func (x *executor) zonesOf(set drain.NodeSet) map[string]int {
@@ -137,11 +137,10 @@ func (x *executor) moveSystemPods(ctx context.Context, s step) error {
 		return err
 	}
 	// The system pods choose by the mode label, which AKS changes a little after the pool.
-	promoted := x.record().Seen[s.To]
 	relabelled := func(node *corev1.Node) bool {
 		return cluster.PoolOf(node) == s.To && strings.EqualFold(node.Labels[cluster.ModeLabel], pool.System)
 	}
-	if err := x.awaitArrival(ctx, promoted, drain.Arrival{Nodes: relabelled, Count: 1}); err != nil {
+	if err := x.awaitArrival(ctx, s.To, drain.Arrival{Nodes: relabelled, Count: 1}); err != nil {
 		return err
 	}
 	d := x.newDrain(s, inPools(s.Pool))

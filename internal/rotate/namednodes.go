@@ -27,7 +27,7 @@ func (x *executor) addReplacements(ctx context.Context, s step) error {
 	}
 	// Only new nodes are waited for. The old ones may be broken, which is often why they are being replaced.
 	target, _ := x.record().Plan.Target(s.Target)
-	return x.awaitArrival(ctx, x.record().Seen[s.Pool], drain.Arrival{
+	return x.awaitArrival(ctx, s.Pool, drain.Arrival{
 		Nodes: func(node *corev1.Node) bool {
 			return inPools(s.Pool)(node) && !slices.Contains(target.OldNodes, node.UID)
 		},

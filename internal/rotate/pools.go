@@ -44,7 +44,7 @@ func (x *executor) create(ctx context.Context, s step) error {
 		return err
 	}
 	// An autoscaler does not replace a lost machine until pods need it.
-	return x.awaitNodes(ctx, spec, min(spec.Count(), max(1, x.record().Seen[spec.Name].Count())))
+	return x.awaitNodes(ctx, spec.Name, min(spec.Count(), max(1, x.record().Seen[spec.Name].Count())))
 }
 
 func (x *executor) put(intent journal.Intent, live, want pool.Pool) *write {
@@ -63,7 +63,7 @@ func (x *executor) update(ctx context.Context, s step) error {
 	if err := x.journal.Save(ctx); err != nil {
 		return err
 	}
-	return x.awaitNodes(ctx, x.record().Seen[s.Pool], s.Count)
+	return x.awaitNodes(ctx, s.Pool, s.Count)
 }
 
 // applyFinalSettings also asks for a version alias such as 1.34, which Azure may show as the full version.

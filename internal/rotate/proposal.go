@@ -85,8 +85,7 @@ func (p *Proposal) movedAtOnce() []workload.Key {
 
 // Pending reports whether there is anything to run. A rollback or an abandon with no steps still has an unfinished run to close.
 func (p *Proposal) Pending() bool {
-	command := p.Plan.Request.Command
-	return !p.Plan.Empty() || (command == plan.Rollback || command == plan.Abandon) && p.Last.Unfinished()
+	return !p.Plan.Empty() || p.Plan.Request.Command.Recovers() && p.Last.Unfinished()
 }
 
 // newRecord returns the record with which the proposal's run starts.

@@ -175,7 +175,7 @@ func (r *Proposer) checked(ctx context.Context, snapshot *cluster.Snapshot, step
 // resumption is not checked again: half-way, the cluster is meant to look unlike what the checks expect.
 func (r *Proposer) resumption(last *journal.Record, snapshot *cluster.Snapshot) *Proposal {
 	choices := r.config.Choices
-	if last.Is(plan.Rollback) || last.Is(plan.Abandon) {
+	if last.Recovers() {
 		choices = choices.ForRollback()
 	}
 	proposal := &Proposal{
@@ -194,15 +194,7 @@ func (r *Proposer) resumption(last *journal.Record, snapshot *cluster.Snapshot) 
 
 // ProposeResume proposes to carry on with the unfinished run, if there is one. It writes nothing.
 func (r *Proposer) ProposeResume(ctx context.Context) (*Proposal, error) {
-	r.progress("Reading the cluster")
-	snapshot, err := r.readAzure(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := r.connectAfterOperation(ctx); err != nil {
-		return nil, err
-	}
-	last, err := r.load(ctx)
+	snapshot, last, err := r.readLastRun(ctx, func(*journal.Record) bool { return false })
 	if err != nil {
 		return nil, err
 	}

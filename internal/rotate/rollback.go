@@ -15,7 +15,7 @@ import (
 // ProposeRollback plans the way back from the last run, finished or not. Unless the Proposer is
 // read-only it takes the lock first, as the way back depends on how that run's last write ends.
 func (r *Proposer) ProposeRollback(ctx context.Context) (*Proposal, error) {
-	undoable := func(last *journal.Record) bool { return !last.Is(plan.Rollback) && !last.Is(plan.Abandon) }
+	undoable := func(last *journal.Record) bool { return !last.Recovers() }
 	snapshot, last, err := r.readLastRun(ctx, undoable)
 	if err == nil && last.Unfinished() && undoable(last) && !r.config.ReadOnly {
 		snapshot, err = r.awaitIntents(ctx, last)
@@ -56,7 +56,9 @@ func (r *Proposer) ProposeRollback(ctx context.Context) (*Proposal, error) {
 	if steps.Empty() && !last.Unfinished() {
 		r.ended = last
 	}
-	r.noteDetached(ctx, steps)
+	// The run reads them again, so a failure here costs only the note.
+	detached, _ := r.listDetached(ctx)
+	noteDetached(steps, detached)
 	return r.checked(ctx, snapshot, steps, last, chosen)
 }
 

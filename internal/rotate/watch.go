@@ -64,12 +64,12 @@ func (x *executor) reportDrain(p drain.Progress) {
 }
 
 // awaitNodes trusts Kubernetes alone: ARM can report success with no node there.
-func (x *executor) awaitNodes(ctx context.Context, p pool.Pool, count int) error {
-	return x.awaitArrival(ctx, p, drain.Arrival{Nodes: inPools(p.Name), Count: count})
+func (x *executor) awaitNodes(ctx context.Context, name string, count int) error {
+	return x.awaitArrival(ctx, name, drain.Arrival{Nodes: inPools(name), Count: count})
 }
 
-func (x *executor) awaitArrival(ctx context.Context, p pool.Pool, arrival drain.Arrival) error {
-	if x.rules.Accepts(plan.FindingMissingNodes, "", p.Name) {
+func (x *executor) awaitArrival(ctx context.Context, name string, arrival drain.Arrival) error {
+	if x.rules.Accepts(plan.FindingMissingNodes, "", name) {
 		arrival.Count = min(arrival.Count, 1)
 	}
 	if arrival.Count <= 0 {
@@ -80,18 +80,18 @@ func (x *executor) awaitArrival(ctx context.Context, p pool.Pool, arrival drain.
 	}
 	var replaced []string
 	for _, s := range x.record().Plan.Steps {
-		if s.To == p.Name {
+		if s.To == name {
 			replaced = append(replaced, s.Pool)
 		}
 	}
 	arrival.Replaces = inPools(replaced...)
-	x.setActivity("Waiting for Ready nodes in pool " + p.Name)
+	x.setActivity("Waiting for Ready nodes in pool " + name)
 	err := x.drainer.AwaitNodes(ctx, arrival)
 	if stalled, is := errors.AsType[*drain.StalledError](err); is && arrival.Count > 1 {
-		stalled.Add(fmt.Sprintf("to go on with the nodes that are usable: --allow %s=%s", plan.FindingMissingNodes, p.Name))
+		stalled.Add(fmt.Sprintf("to go on with the nodes that are usable: --allow %s=%s", plan.FindingMissingNodes, name))
 	}
 	if err != nil {
-		return fmt.Errorf("wait for the nodes of pool %s: %w", p.Name, err)
+		return fmt.Errorf("wait for the nodes of pool %s: %w", name, err)
 	}
 	return nil
 }

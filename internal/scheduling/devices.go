@@ -14,7 +14,8 @@ import (
 	"github.com/aksrotate/aksrotate/internal/cluster"
 )
 
-const gpu = corev1.ResourceName("nvidia.com/gpu")
+// GPU is the resource that NVIDIA's device plugin advertises.
+const GPU = corev1.ResourceName("nvidia.com/gpu")
 
 // devicePluginSockets is where a device plugin registers with the kubelet.
 const devicePluginSockets = "/var/lib/kubelet/device-plugins/"
@@ -30,7 +31,7 @@ func (t NodeTemplate) predictDevices(list corev1.ResourceList, size, oldSize clu
 	})
 	gpus := int64(size.GPUs)
 	// Time slicing advertises each GPU several times.
-	if advertised := list[gpu]; oldSize.GPUs > 0 && !advertised.IsZero() {
+	if advertised := list[GPU]; oldSize.GPUs > 0 && !advertised.IsZero() {
 		gpus = advertised.Value() * gpus / int64(oldSize.GPUs)
 	}
 	// NVIDIA's GPU operator labels the nodes on which it installs the driver itself.
@@ -38,7 +39,7 @@ func (t NodeTemplate) predictDevices(list corev1.ResourceList, size, oldSize clu
 	if t.related && t.changes(driver) && strings.EqualFold(t.Pool.Properties.Text(driver), "None") && t.example.Labels["nvidia.com/gpu.deploy.driver"] == "" {
 		gpus = 0
 	}
-	list[gpu] = *resource.NewQuantity(gpus, resource.DecimalSI)
+	list[GPU] = *resource.NewQuantity(gpus, resource.DecimalSI)
 }
 
 // lacksDevice reports whether a device plugin's resource needs hardware that the size does not have.

@@ -2,7 +2,6 @@ package scheduling
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/aksrotate/aksrotate/internal/cluster"
+	"github.com/aksrotate/aksrotate/internal/words"
 )
 
 // nodesToScore is how many fitting nodes a placement compares. The scheduler, too,
@@ -297,11 +297,7 @@ func describeCauses(causes map[string]int) []string {
 		return cmp.Or(causes[b]-causes[a], strings.Compare(a, b))
 	})
 	for i, cause := range sorted {
-		noun := "nodes"
-		if causes[cause] == 1 {
-			noun = "node"
-		}
-		sorted[i] = fmt.Sprintf("%s on %d %s", cause, causes[cause], noun)
+		sorted[i] = cause + " on " + words.Counted(causes[cause], "node")
 	}
 	return sorted
 }

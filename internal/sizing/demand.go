@@ -16,12 +16,8 @@ import (
 	"github.com/aksrotate/aksrotate/internal/workload"
 )
 
-const (
-	// fullestSlots is how full the places for pods and disks may get, unless they are fuller today.
-	fullestSlots = 0.8
-
-	gpu corev1.ResourceName = "nvidia.com/gpu"
-)
+// fullestSlots is how full the places for pods and disks may get, unless they are fuller today.
+const fullestSlots = 0.8
 
 // demand is what a pool's pods need of any size.
 type demand struct {
@@ -97,7 +93,7 @@ func newDemand(snapshot *cluster.Snapshot, live pool.Pool) *demand {
 	return d
 }
 
-func (d *demand) requestsGPUs() bool { return d.sizer.Requested()[gpu] > 0 }
+func (d *demand) requestsGPUs() bool { return d.sizer.Requested()[scheduling.GPU] > 0 }
 
 // keepHeadroom lets the pods grow as much as they can today, which is until the fullest of CPU, memory and GPUs runs out.
 func (d *demand) keepHeadroom() {
@@ -107,7 +103,7 @@ func (d *demand) keepHeadroom() {
 	for name, free := range d.freeToday {
 		d.shares[name] = min(float64(requested[name])/float64(max(free, 1)*int64(d.nodes)), 1)
 	}
-	fullest := max(d.shares[corev1.ResourceCPU], d.shares[corev1.ResourceMemory], d.shares[gpu])
+	fullest := max(d.shares[corev1.ResourceCPU], d.shares[corev1.ResourceMemory], d.shares[scheduling.GPU])
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 		if requested[name] == 0 || 10*d.sizer.Requesting(name) < 9*len(d.pods) {
 			d.unrequested = append(d.unrequested, name)
@@ -117,7 +113,7 @@ func (d *demand) keepHeadroom() {
 		switch {
 		case slices.Contains(d.unrequested, name):
 			d.capacity[name] = float64(free) * float64(d.nodes)
-		case name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == gpu:
+		case name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == scheduling.GPU:
 			d.capacity[name] = float64(requested[name]) / fullest
 		default:
 			d.capacity[name] = float64(requested[name]) / max(d.shares[name], fullestSlots)

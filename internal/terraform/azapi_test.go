@@ -66,7 +66,7 @@ func TestReadAzapiPlan(t *testing.T) {
 	}
 	const system = `"name":"default",`
 	newSubnet := az(edit{actions: replace, replacePaths: `["body"]`, before: profiles(system + `"vnetSubnetID":"/a"`), after: profiles(system + `"vnetSubnetID":"/b"`)}).cluster()
-	for name, c := range map[string]struct{ plan, want, note string }{
+	requireReadings(t, map[string]struct{ plan, want, note string }{
 		"a size replaces a pool": {plan: planOf(az(edit{actions: replace, replacePaths: `["body"]`, before: small, after: large}).pool()), want: `work vmSize="Standard_D8s_v3"`},
 		"nulls, order and letter case are noise": {
 			plan: planOf(az(edit{before: small + `,"availabilityZones":["1","2"],"enableFIPS":false`, after: `"VMSIZE":"standard_d4s_v3","availabilityZones":[2,1],"maxPods":null,"kubeletConfig":{"podMaxPids":null}`}).pool()),
@@ -144,17 +144,7 @@ func TestReadAzapiPlan(t *testing.T) {
 				az(edit{actions: "delete"}).as(azapiType, armCluster+"/maintenanceConfigurations", `"name":"default","parent_id":"`+shop.String()+`"`),
 				edit{actions: "delete"}.json("azurerm_kubernetes_cluster_deployment_safeguard", `{"id":"`+shop.String()+`"}`, "", "{}")),
 		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			got, notes, err := read(t, c.plan)
-			if err != nil || got != c.want {
-				t.Errorf("got %v\n%s\nwant\n%s", err, got, c.want)
-			}
-			if !strings.Contains(notes, c.note) || c.note == "" && notes != "" {
-				t.Errorf("notes are %q, want %q", notes, c.note)
-			}
-		})
-	}
+	})
 }
 
 func action(armType, target, method, name string) string {

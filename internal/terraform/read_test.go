@@ -215,6 +215,10 @@ func TestReadPlan(t *testing.T) {
 		"a replacement on request":      {plan: planOf(edit{actions: replace, reason: "replace_by_request", replacePaths: `["default_node_pool",0,"name"]`}.inCluster()), want: "refuse (-replace)"},
 		"a replacement without a cause": {plan: planOf(edit{actions: replace}.inCluster()), want: "refuse (the plan names no attribute)"},
 	}
+	requireReadings(t, cases)
+}
+
+func requireReadings(t *testing.T, cases map[string]struct{ plan, want, note string }) {
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			got, notes, err := read(t, c.plan)

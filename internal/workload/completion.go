@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 )
 
 // A restartPolicy other than Always usually marks work that ends, but some operators use it
@@ -29,10 +28,7 @@ func (x *Index) RunsToCompletion(pod *corev1.Pod) bool {
 		return true
 	}
 	// Storage operators guard their daemons with a PDB that allows nothing, which would protect a piece of work too.
-	return !slices.ContainsFunc(x.PDBsOf(pod), func(pdb *policyv1.PodDisruptionBudget) bool {
-		state, _ := x.PDBStateOf(pdb)
-		return state == PDBOperatorManaged || state == PDBNeverAllows
-	})
+	return !slices.ContainsFunc(x.PDBsOf(pod), x.NeverAllows)
 }
 
 func restartedByOwner(pod *corev1.Pod) bool {

@@ -204,3 +204,9 @@ func (m pdbMatcher) match(pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
 func hasLabels(pod *corev1.Pod, want map[string]string) bool {
 	return labels.ValidatedSetSelector(want).Matches(labels.Set(pod.Labels))
 }
+
+// NeverAllows reports whether the PDB would allow no eviction even with all its pods Ready.
+func (x *Index) NeverAllows(pdb *policyv1.PodDisruptionBudget) bool {
+	state, _ := x.PDBStateOf(pdb)
+	return state == PDBOperatorManaged || state == PDBNeverAllows
+}

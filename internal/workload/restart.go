@@ -28,16 +28,17 @@ func (x *Index) whyNoRestart(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod
 	if w.Deployment == nil {
 		return "only a Deployment can run an extra pod"
 	}
-	switch deployment, obstacle := w.Deployment, x.whyNoExtraPod(pod, rules); {
-	case rules.EvictSingletons:
+	if rules.EvictSingletons {
 		return "--singletons is evict"
+	}
+	switch obstacle := x.whyNoExtraPod(pod, rules); {
 	case obstacle != "":
 		return obstacle
 	case w.AKSManaged:
 		return "AKS manages it and would undo a restart"
 	case w.Operated:
 		return "a controller owns it and would undo a restart"
-	case !surgesFirst(deployment):
+	case !w.surgesFirst():
 		return "its strategy stops the old pod before the new one is Ready"
 	case slices.ContainsFunc(x.PDBsOf(pod), forbidsUnavailable):
 		return "its PDB has maxUnavailable 0"
@@ -48,14 +49,8 @@ func (x *Index) whyNoRestart(pod *corev1.Pod, rules Rules, fits func(*corev1.Pod
 	}
 }
 
-// surgesFirst resolves the strategy for one replica as the Deployment controller does.
-func surgesFirst(deployment *appsv1.Deployment) bool {
-	strategy := deployment.Spec.Strategy
-	if strategy.Type == appsv1.RecreateDeploymentStrategyType {
-		return false
-	}
-	update := ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
-	quarter := intstr.FromString("25%")
-	return scaled(intstr.ValueOrDefault(update.MaxUnavailable, quarter), 1, false) == 0 &&
-		scaled(intstr.ValueOrDefault(update.MaxSurge, quarter), 1, true) > 0
+// surgesFirst resolves the strategy of a Deployment of one replica as its controller does.
+func (w *Workload) surgesFirst() bool {
+	update := ptr.Deref(w.Deployment.Spec.Strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
+	return w.MaxSurge() > 0 && scaled(intstr.ValueOrDefault(update.MaxUnavailable, intstr.FromString("25%")), 1, false) == 0
 }

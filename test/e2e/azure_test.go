@@ -1,10 +1,7 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -90,14 +87,7 @@ func TestPreviewSettingsOutliveAPlanAndARunOfTheFirstRelease(t *testing.T) {
 	t.Parallel()
 	r := keptName()
 	r.pool = r.pool.With(`{"upgradeStrategy": "BlueGreen", "enableOSDiskFullCaching": true}`)
-	var recorded recording
-	text, err := os.ReadFile(filepath.Join(recordings, "e6bf4ce", r.recordingName()))
-	if err == nil {
-		err = json.Unmarshal(text, &recorded)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	recorded := r.readRecording(t, "e6bf4ce")
 	t.Run("saved plan", func(t *testing.T) {
 		w := r.recordedWorld(t)
 		w.serve(recordedShop()...)

@@ -304,25 +304,35 @@ func sample(dice *rand.Rand) func(moment) bool {
 	}
 }
 
+// aimsWith has a sample and, in a soak, every kind of point in turn.
+func aimsWith(sampled func(moment) bool) map[string]func(moment) bool {
+	aims := map[string]func(moment) bool{"here and there": sampled}
+	if soaking() {
+		for _, when := range moments() {
+			aims[string(when)] = at(when)
+		}
+	}
+	return aims
+}
+
+// persistKilled also takes the first point of all, so that no sample is empty.
+func (w *world) persistKilled(command string, choose func(moment) bool) {
+	w.t.Helper()
+	k := w.newKiller()
+	k.aim(func(when moment) bool { return choose(when) || len(k.kills) == 0 })
+	k.persist(command)
+	w.t.Logf("%d kills", len(k.kills))
+}
+
 func TestAKilledRotationCarriesOnElsewhere(t *testing.T) {
 	t.Parallel()
 	for i, r := range rotations() {
-		aims := map[string]func(moment) bool{"here and there": sample(random(t, i))}
-		if soaking() {
-			for _, when := range moments() {
-				aims[string(when)] = at(when)
-			}
-		}
-		for name, choose := range aims {
+		for name, choose := range aimsWith(sample(random(t, i))) {
 			t.Run(r.name+" "+name, func(t *testing.T) {
 				w := r.begin(t, arm.Behaviour{DeleteDrains: i == 1, ReuseNodeNames: i == 0, DistinctMachineNames: true})
-				k := w.newKiller()
-				// The first point of all is taken, so that no sample is empty.
-				k.aim(func(when moment) bool { return choose(when) || len(k.kills) == 0 })
 
-				k.persist(r.command())
+				w.persistKilled(r.command(), choose)
 
-				t.Logf("%d kills", len(k.kills))
 				requireEqual(t, "writes, each sent once", r.writes, w.world.writes())
 				w.requireRotated()
 			})

@@ -29,21 +29,13 @@ func someNodes(t *testing.T) (w *rotating, command func() string) {
 
 func TestAKilledReplacementOfNodesCarriesOn(t *testing.T) {
 	t.Parallel()
-	aims := map[string]func(moment) bool{"here and there": sample(random(t, 0))}
-	if soaking() {
-		for _, when := range moments() {
-			aims[string(when)] = at(when)
-		}
-	}
-	for name, choose := range aims {
+	for name, choose := range aimsWith(sample(random(t, 0))) {
 		t.Run(name, func(t *testing.T) {
 			w, command := someNodes(t)
-			before, line, k := w.nodesOf("apps"), command(), w.newKiller()
-			k.aim(func(when moment) bool { return choose(when) || len(k.kills) == 0 })
+			before, line := w.nodesOf("apps"), command()
 
-			k.persist(line)
+			w.persistKilled(line, choose)
 
-			t.Logf("%d kills", len(k.kills))
 			const update, remove = "update pool apps", "delete machines apps"
 			requireEqual(t, "writes, each sent once", []string{update, update, remove, update, remove, update}, w.world.writes())
 			kept := slices.DeleteFunc(w.nodesOf("apps"), func(name string) bool { return !slices.Contains(before, name) })

@@ -97,14 +97,8 @@ func (w *world) selectByHash(name string) {
 // moves gives each workload's method in a plan, with "down" after it if it will be.
 func (p *process) moves() map[string]string {
 	p.t.Helper()
-	type forecasts struct {
-		Forecasts []struct {
-			Workload, Method string
-			Down             bool
-		}
-	}
 	moves := map[string]string{}
-	for _, f := range decodeValid[forecasts](p.t, documentSchema, p.stdout.String()).Forecasts {
+	for _, f := range p.json().Forecasts {
 		if moves[f.Workload] = f.Method; f.Down {
 			moves[f.Workload] += " down"
 		}

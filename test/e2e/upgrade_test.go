@@ -68,6 +68,18 @@ func recordedShop() []runtime.Object {
 	)
 }
 
+func (r rotation) readRecording(t *testing.T, release string) (recorded recording) {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(recordings, release, r.recordingName()))
+	if err == nil {
+		err = json.Unmarshal(text, &recorded)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return recorded
+}
+
 // forEachRecording runs a subtest for each rotation of each earlier release.
 func forEachRecording(t *testing.T, test func(*testing.T, rotation, recording)) {
 	t.Parallel()
@@ -78,15 +90,7 @@ func forEachRecording(t *testing.T, test func(*testing.T, rotation, recording)) 
 	for _, release := range releases {
 		for _, r := range recordedRotations() {
 			t.Run(release.Name()+" "+r.name, func(t *testing.T) {
-				var recorded recording
-				text, err := os.ReadFile(filepath.Join(recordings, release.Name(), r.recordingName()))
-				if err == nil {
-					err = json.Unmarshal(text, &recorded)
-				}
-				if err != nil {
-					t.Fatal(err)
-				}
-				test(t, r, recorded)
+				test(t, r, r.readRecording(t, release.Name()))
 			})
 		}
 	}

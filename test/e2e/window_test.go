@@ -231,21 +231,12 @@ func TestAKilledParallelRunCarriesOn(t *testing.T) {
 	t.Parallel()
 	// Three pools have three times the points of one.
 	dice := random(t, len(rotations()))
-	aims := map[string]func(moment) bool{"here and there": func(when moment) bool { return dice.IntN(3) == 0 && sample(dice)(when) }}
-	if soaking() {
-		for _, when := range moments() {
-			aims[string(when)] = at(when)
-		}
-	}
-	for name, choose := range aims {
+	for name, choose := range aimsWith(func(when moment) bool { return dice.IntN(3) == 0 && sample(dice)(when) }) {
 		t.Run(name, func(t *testing.T) {
 			w := newThreePools(t, arm.Behaviour{})
-			k := w.newKiller()
-			k.aim(func(when moment) bool { return choose(when) || len(k.kills) == 0 })
 
-			k.persist(resizeABC + " --parallel-pools 3")
+			w.persistKilled(resizeABC+" --parallel-pools 3", choose)
 
-			t.Logf("%d kills", len(k.kills))
 			requireEqual(t, "writes, each sent once", 3*len(keptName().writes), len(w.writes()))
 			w.requireSizes(newSize, newSize, newSize)
 			requireEqual(t, "pods moved", 12, w.run(ok, "status -o json").timed().Totals.PodsMoved)
